@@ -1,0 +1,47 @@
+"""Output files appear whole or not at all."""
+
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike, fsync
+from pathlib import Path
+
+from labelsieve.errors import InputError
+
+
+def check_output(path: str | PathLike[str], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any long work, a destination that cannot be written or that is an input."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    for source in inputs:
+        if source is not None and path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{path} is also an input; write to another file")
+
+
+@contextmanager
+def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    check_output(path)
+    if Path(path).exists() and not Path(path).is_file():
+        # A pipe or a device such as /dev/null must be written to, not replaced.
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
+    try:
+        scratch.touch()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    try:
+        if target.exists():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as written:
+            fsync(written.fileno())
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)

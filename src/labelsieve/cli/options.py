@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from labelsieve.errors import InputError
+from labelsieve.registry import METHODS
+
+DataPath = Annotated[Path, Argument(metavar="DATA", help="A table or a benchmark file.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to stdout.")
+]
+Method = Annotated[str, Option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of the method. May be repeated."),
+]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Seed of all random choices.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", metavar="N", help="Threads to use. Default: all usable cores.")
+]
+Verified = Annotated[
+    Path | None,
+    Option("--verified", metavar="FILE", help="Verdicts on checked tags, from `review`."),
+]
+AsJson = Annotated[bool, Option("--json", help="Write JSON.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    """Read `--set KEY=VALUE` options. A value is a number, true, false, none, a list or a word."""
+    settings = {}
+    for pair in pairs or []:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
+        settings[key.strip()] = _parse_value(text.strip())
+    return settings
+
+
+def _parse_value(text: str) -> Any:
+    words = {"none": None, "null": None, "true": True, "false": False}
+    if text.lower() in words:
+        return words[text.lower()]
+    for parse in (int, float, json.loads):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text

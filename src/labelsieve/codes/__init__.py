@@ -1,0 +1,1 @@
+"""Output codes: how tags become binary problems, and how answers become tags."""

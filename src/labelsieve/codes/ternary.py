@@ -1,0 +1,170 @@
+"""PAMB's encoding: random ternary columns, and the binary problems that they make (Eqs. 1 and 2)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelsieve.errors import InputError
+from labelsieve.jit import compiled
+from labelsieve.validation import TagMatrix
+
+LEAST_ROWS_A_SIDE = 5
+LEAST_SHARE_OF_ROWS = 0.01
+
+# Algorithm 1 draws for ever. These bound it.
+_MOST_BATCHES = 50
+_TRIAL_COLUMNS = 200
+_USABLE_SHARE = 0.02
+_COMFORTABLE_SHARE = 0.5
+# The search for z, and for columns that cover a tag, reads at most this many rows at first.
+_ROWS_A_PASS = 2**14
+
+
+def default_code_length(n_tags: int) -> int:
+    """The paper's L."""
+    return math.ceil(100 * math.log2(n_tags))
+
+
+def default_n_zeros(Y: TagMatrix) -> int:
+    """The paper's z, rounded up so that both sides of a column have as many tags."""
+    n_rows, n_tags = Y.shape
+    # One decimal, as in the paper's tables: otherwise a mean of 7.001 would move z by two.
+    candidates = round(np.count_nonzero(Y) / np.count_nonzero(Y.any(axis=1)), 1)
+    # The paper's "sufficient" sets have about as many rows as there are tag sets, or more.
+    sufficient = 2 * n_rows >= 2**n_tags
+    n_zeros = math.floor(candidates) if sufficient else math.ceil(candidates + 2)
+    return min(n_zeros + (n_tags - n_zeros) % 2, n_tags - 2)
+
+
+def draw_code_book(
+    Y: TagMatrix, length: int, n_zeros: int | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw `length` eligible columns that cover every tag they can; tags × length, of ±1 and 0.
+
+    With `n_zeros=None`, the paper's z is used unless hardly any of its columns are eligible.
+    """
+    drawer = _Drawer(np.require(Y, bool, "CW"), rng)
+    n_tags = Y.shape[1]
+    wanted = default_n_zeros(Y) if n_zeros is None else n_zeros
+    columns = drawer.eligible(wanted, length)
+    if n_zeros is None and columns.shape[1] < _USABLE_SHARE * length:
+        wanted = _workable_n_zeros(drawer, wanted)
+    for _ in range(_MOST_BATCHES):
+        if columns.shape[1] and np.count_nonzero(columns[:, 0]) != n_tags - wanted:
+            columns = columns[:, :0]
+        if columns.shape[1] >= length:
+            break
+        columns = np.hstack([columns, drawer.eligible(wanted, max(length, _TRIAL_COLUMNS))])
+    if not columns.shape[1]:
+        tried = "any n_zeros" if n_zeros is None else f"n_zeros={n_zeros}"
+        advice = "add rows or use another method" if n_zeros is None else "try n_zeros='auto'"
+        raise InputError(
+            f"PAMB found no eligible column with {tried}: a column needs {LEAST_ROWS_A_SIDE} rows "
+            f"on each side, and {drawer.least_rows} in all, whose tags avoid the other side "
+            f"({len(Y)} rows, {np.count_nonzero(Y) / len(Y):.1f} of {n_tags} tags a row); {advice}"
+        )
+    # Algorithm 1 draws with replacement, so where few columns are eligible it repeats them too.
+    code_book = np.ascontiguousarray(columns[:, np.arange(length) % columns.shape[1]])
+    _cover_tags(code_book, drawer, wanted)
+    return code_book
+
+
+def binary_targets(Y: TagMatrix, columns: np.ndarray) -> np.ndarray:
+    """Eq. 2, as rows × columns: ±1 where a row's tags meet only that side, and otherwise 0."""
+    targets = np.empty((len(Y), columns.shape[1]), np.int8)
+    sides = np.ascontiguousarray((columns > 0) + 2 * (columns < 0), dtype=np.int8)
+    _fill_targets(np.require(Y, bool, "CW"), sides, targets)
+    return targets
+
+
+def distinct_problems(code_book: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merge columns that are equal up to sign: `code_book == distinct[:, problem] * sign`."""
+    sign = code_book[(code_book != 0).argmax(axis=0), np.arange(code_book.shape[1])]
+    upright = np.ascontiguousarray((code_book * sign).T)
+    keys = upright.view(f"V{upright.shape[1]}").ravel()
+    _, first, problem = np.unique(keys, return_index=True, return_inverse=True)
+    return upright[first].T, problem, sign
+
+
+@dataclass
+class _Drawer:
+    Y: TagMatrix
+    rng: np.random.Generator
+
+    @property
+    def least_rows(self) -> int:
+        return max(math.ceil(LEAST_SHARE_OF_ROWS * len(self.Y)), 2 * LEAST_ROWS_A_SIDE)
+
+    def eligible(self, n_zeros: int, n_draws: int, with_tag: int | None = None) -> np.ndarray:
+        """Draw columns, and keep those whose binary problem is large enough."""
+        n_tags = self.Y.shape[1]
+        n_used = n_tags - n_zeros
+        column = np.repeat(np.int8([1, -1, 0]), [n_used - n_used // 2, n_used // 2, n_zeros])
+        columns = self.rng.permuted(np.tile(column, (n_draws, 1)), axis=1)
+        if n_used % 2:
+            columns *= self.rng.choice(np.int8([1, -1]), (n_draws, 1))
+        if with_tag is not None:
+            draws = np.arange(n_draws)
+            donor = (self.rng.random(columns.shape) * (columns != 0)).argmax(axis=1)
+            moved = columns[draws, donor]
+            columns[draws, donor] = columns[:, with_tag]
+            columns[:, with_tag] = moved
+        return columns.T[:, self._large_enough(columns.T)]
+
+    def _large_enough(self, columns: np.ndarray) -> np.ndarray:
+        n_used, balance = np.zeros((2, columns.shape[1]), int)
+        enough = np.zeros(columns.shape[1], bool)
+        for start in range(0, len(self.Y), _ROWS_A_PASS):
+            open_ = np.flatnonzero(~enough)
+            targets = binary_targets(self.Y[start : start + _ROWS_A_PASS], columns[:, open_])
+            balance[open_] += targets.sum(axis=0, dtype=np.int16)
+            n_used[open_] += np.abs(targets).sum(axis=0, dtype=np.int16)
+            smaller_side = (n_used - np.abs(balance)) // 2
+            enough = (n_used >= self.least_rows) & (smaller_side >= LEAST_ROWS_A_SIDE)
+        return enough
+
+
+def _workable_n_zeros(drawer: _Drawer, start: int) -> int:
+    """The z nearest to `start` at which most columns are eligible, or else the best there is."""
+    n_tags = drawer.Y.shape[1]
+    sides = np.unique(np.geomspace(1, n_tags // 2, 16).round().astype(int))
+    best, best_count = start, 0
+    for n_zeros in sorted(n_tags - 2 * sides, key=lambda z: abs(z - start)):
+        count = drawer.eligible(n_zeros, _TRIAL_COLUMNS).shape[1]
+        if count >= _COMFORTABLE_SHARE * _TRIAL_COLUMNS:
+            return int(n_zeros)
+        if count > best_count:
+            best, best_count = int(n_zeros), count
+    # With nothing seen anywhere, one tag against one is the likeliest to turn up a rare column.
+    return best if best_count else n_tags - 2
+
+
+def _cover_tags(code_book: np.ndarray, drawer: _Drawer, n_zeros: int) -> None:
+    """Give each tag that no column holds a column, in place of one that no tag depends on."""
+    n_draws = _TRIAL_COLUMNS
+    for tag in np.flatnonzero(~code_book.any(axis=1)):
+        if code_book[tag].any():
+            continue
+        found = drawer.eligible(n_zeros, n_draws, with_tag=tag)
+        if not found.shape[1]:
+            continue
+        uses = np.count_nonzero(code_book, axis=1)
+        column = found[:, np.count_nonzero(found[uses == 0], axis=0).argmax()]
+        spare = np.flatnonzero(~code_book[(uses == 1) & (column == 0)].any(axis=0))
+        if len(spare):
+            code_book[:, spare[-1]] = column
+
+
+@compiled
+def _fill_targets(Y: np.ndarray, sides: np.ndarray, targets: np.ndarray) -> None:
+    for row in range(Y.shape[0]):
+        # Bit 0 says that a tag of the row is on the positive side, and bit 1 on the negative.
+        for k in range(targets.shape[1]):
+            targets[row, k] = 0
+        for tag in range(Y.shape[1]):
+            if Y[row, tag]:
+                for k in range(targets.shape[1]):
+                    targets[row, k] |= sides[tag, k]
+        for k in range(targets.shape[1]):
+            targets[row, k] = (targets[row, k] & 1) - (targets[row, k] >> 1)

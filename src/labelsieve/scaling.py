@@ -1,0 +1,124 @@
+"""Feature scaling, chosen by what the matrix holds and never by how it is stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from scipy import sparse
+
+from labelsieve.errors import InputError
+from labelsieve.storable import Storable
+from labelsieve.threads import blocks
+from labelsieve.validation import Matrix, check_choice
+
+SCALES = ("auto", "standard", None)
+
+_MOSTLY_ZERO = 0.25
+# Counts share a unit, so no one column of many holds this much of their variance.
+_DOMINANT_SHARE = 0.25
+_LARGEST_VALUE = 1e150
+_FARTHEST = 1e15
+_BLOCK_CELLS = 2**17
+
+
+@dataclass
+class Scaler(Storable):
+    """Maps features to the form that solvers see: CSR if mostly zero, otherwise dense."""
+
+    sparse_output: bool
+    shift: np.ndarray | None = None
+    factor: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, X: Matrix, scale: str | None) -> "Scaler":
+        """Learn the scaling.
+
+        `"standard"` z-scores. `"auto"` does too, except on mostly-zero matrices whose columns
+        share a unit, such as term frequencies, where that would magnify the rarest terms.
+        """
+        check_choice("scale", scale, SCALES)
+        n_nonzero = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
+        scaler = cls(bool(n_nonzero < _MOSTLY_ZERO * X.shape[0] * X.shape[1]))
+        if scale is None:
+            return scaler
+        mean, variance = column_moments(scaler.transform(X))
+        shares_unit = variance.max() <= _DOMINANT_SHARE * variance.sum()
+        if scale == "auto" and scaler.sparse_output and shares_unit:
+            return scaler
+        # A column that varies only by rounding says nothing, whatever it holds later.
+        varies = np.sqrt(variance) > 1e-13 * np.abs(mean)
+        scaler.factor = np.divide(1, np.sqrt(variance), out=np.zeros_like(mean), where=varies)
+        scaler.shift = sparse_centre(mean, variance) if scaler.sparse_output else mean
+        return scaler
+
+    def transform(self, X: Matrix) -> Matrix:
+        """Scale rows. `X` itself is never changed, but may be returned."""
+        if self.sparse_output:
+            X = to_csr(X)
+        elif sparse.issparse(X):
+            X = X.toarray()
+        if self.shift is None or self.factor is None:
+            return X if self.sparse_output else np.ascontiguousarray(X)
+        return shift_and_scale(X, self.shift, self.factor, X.dtype)
+
+
+def sparse_centre(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """A centre that keeps a matrix sparse: it moves only columns that are mostly non-zero."""
+    return np.where(mean**2 > variance, mean, 0)
+
+
+def shift_and_scale(X: Matrix, shift: np.ndarray, factor: ArrayLike, dtype: DTypeLike) -> Matrix:
+    """Return `(X - shift) * factor`, rounded to `dtype` only at the end and stored as `X` is.
+
+    Values are clipped, so that the squared length of a wild row is still a finite float32.
+    """
+    if not sparse.issparse(X):
+        scaled = np.empty(X.shape, dtype)
+        for rows in blocks(X.shape[0], _BLOCK_CELLS // X.shape[1]):
+            values = X[rows] - shift
+            values *= factor
+            scaled[rows] = values.clip(-_FARTHEST, _FARTHEST, out=values)
+        return scaled
+    if shift.any():
+        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(shift[None])
+    values = X.data * np.broadcast_to(factor, shift.shape)[X.indices]
+    values = values.clip(-_FARTHEST, _FARTHEST).astype(dtype)
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+
+
+def column_moments(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of each column, in double precision."""
+    n_rows, n_columns = X.shape
+    values = X.data if sparse.issparse(X) else X
+    if values.size and max(float(values.max()), -float(values.min())) > _LARGEST_VALUE:
+        raise InputError(f"features must be smaller than {_LARGEST_VALUE:g}; rescale them")
+    if sparse.issparse(X):
+        mean = np.bincount(X.indices, values, n_columns) / n_rows
+        n_zeros = n_rows - np.bincount(X.indices, minlength=n_columns)
+        squares = np.bincount(X.indices, (values - mean[X.indices]) ** 2, n_columns)
+        return mean, (squares + n_zeros * mean**2) / n_rows
+    # Summing differences from the first row keeps a constant column's variance exactly zero.
+    pieces, origin = blocks(n_rows, _BLOCK_CELLS // n_columns), X[0].astype(np.float64)
+    total, squares = np.zeros(n_columns), np.zeros(n_columns)
+    for rows in pieces:
+        offsets = np.subtract(X[rows], origin, order="C")
+        total += offsets.sum(axis=0)
+        squares += np.einsum("ij,ij->j", offsets, offsets)
+    return origin + total / n_rows, np.maximum(squares / n_rows - (total / n_rows) ** 2, 0)
+
+
+def to_csr(X: Matrix) -> Matrix:
+    """Return CSR with sorted entries and no stored zeros."""
+    if not sparse.issparse(X):
+        # Three times faster than SciPy's conversion, which goes through COO.
+        places = np.flatnonzero(X != 0)
+        starts = np.searchsorted(places, np.arange(X.shape[0] + 1) * X.shape[1])
+        index = np.int32 if max(len(places), X.shape[1]) < 2**31 else np.int64
+        columns = (places % X.shape[1]).astype(index)
+        return sparse.csr_array((X.flat[places], columns, starts.astype(index)), X.shape)
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format or not X.data.all():
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X

@@ -1,0 +1,140 @@
+"""Turn what users pass as tags and settings into checked values."""
+
+import sys
+from collections.abc import Collection, Sequence
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from labelsieve.errors import InputError, quoted
+from labelsieve.memory import require_memory
+
+Matrix: TypeAlias = Any  # A 2-D float32 or float64 array, dense or CSR.
+TagMatrix: TypeAlias = NDArray[np.bool_]
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+_TAG_FORMS = "a rows × tags matrix of 0/1, ±1 or booleans, or one list of tag names per row"
+
+
+def is_frame(value: object) -> bool:
+    """Whether this is a pandas or polars data frame. Imports neither."""
+    libraries = (sys.modules.get(name) for name in ("pandas", "polars"))
+    return any(library and isinstance(value, library.DataFrame) for library in libraries)
+
+
+def check_tags(Y: Any, name: str = "Y") -> tuple[TagMatrix, list[str] | None]:
+    """Return tags as a boolean matrix, with their names if `Y` carries any."""
+    if Y is None:
+        raise InputError(f"fitting requires y to be passed, but the target y is None: {_TAG_FORMS}")
+    if sparse.issparse(Y):
+        _require_room(*Y.shape)
+        Y = sparse.csr_array(Y)
+        present = _as_booleans(Y.data[:, None], name, located=False).ravel()
+        return sparse.csr_array((present, Y.indices, Y.indptr), Y.shape).toarray(), None
+    if is_frame(Y):
+        return _as_booleans(Y.to_numpy(), name), [str(column) for column in Y.columns]
+    rows = Y.to_list() if hasattr(Y, "to_list") else Y
+    if _holds_names(rows):
+        return _from_names(rows, name)
+    try:
+        values = np.asarray(rows)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths; give {_TAG_FORMS}") from error
+    return _as_booleans(values, name), None
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a setting that is not one of `choices`."""
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float = 0,
+    high: float = np.inf,
+    *,
+    whole: bool = False,
+    above: bool = False,
+    words: Sequence[str | None] = (),
+) -> None:
+    """Refuse a setting that is neither one of `words` nor a finite number from `low` to `high`.
+
+    `above` excludes `low` itself.
+    """
+    if (value is None or isinstance(value, str)) and value in words:
+        return
+    number: Any = value
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if numeric and abs(number) < np.inf and low <= number <= high and not (above and number == low):
+        return
+    wanted = f"{'a whole' if whole else 'a'} number {'above' if above else 'of at least'} {low:g}"
+    wanted += f" and at most {high:g}" if high < np.inf else ""
+    raise InputError(f"{name} must be {' or '.join([*map(repr, words), wanted])}, not {value!r}")
+
+
+def make_rng(random_state: Seed) -> np.random.Generator:
+    """Give a generator for any form of seed that scikit-learn or NumPy accepts."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31))
+    if not isinstance(random_state, np.random.Generator):
+        check_number("random_state", random_state, whole=True, words=[None])
+    return np.random.default_rng(random_state)
+
+
+def _holds_names(rows: Any) -> bool:
+    if isinstance(rows, np.ndarray) and rows.dtype.kind not in "OU":
+        return False
+    if not isinstance(rows, Sequence | np.ndarray):
+        return False
+    for row in rows:
+        if isinstance(row, Collection) and len(row):
+            return isinstance(next(iter(row)), str)
+    return False
+
+
+def _from_names(rows: Any, name: str) -> tuple[TagMatrix, list[str]]:
+    for number, row in enumerate(rows):
+        is_list = isinstance(row, Collection) and not isinstance(row, str)
+        if not is_list or not all(isinstance(tag, str) for tag in row):
+            raise InputError(
+                f"{name}[{number}] is {quoted([row])}, not a list of tag names; give {_TAG_FORMS}"
+            )
+    names = sorted({str(tag) for row in rows for tag in row})
+    column_of = {tag: column for column, tag in enumerate(names)}
+    _require_room(len(rows), len(names))
+    tags = np.zeros((len(rows), len(names)), dtype=bool)
+    row_numbers = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    tags[row_numbers, [column_of[tag] for row in rows for tag in row]] = True
+    return tags, names
+
+
+def _as_booleans(values: np.ndarray, name: str, located: bool = True) -> TagMatrix:
+    if values.ndim != 2 or values.shape[1] == 0:
+        raise InputError(f"{name} must be {_TAG_FORMS}; it has the shape {values.shape}")
+    if values.dtype == bool:
+        return np.ascontiguousarray(values)
+    if values.dtype.kind not in "iuf":
+        try:
+            values = values.astype(float, casting="unsafe" if values.dtype == object else "safe")
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Unknown label type: {name} must be {_TAG_FORMS}") from error
+    present, zero = values == 1, values == 0
+    # -1 beside 0 often means "unknown", so the two may not be mixed.
+    valid = present | (zero if zero.any() else values == -1)
+    if not valid.all():
+        row, column = np.argwhere(~valid)[0]
+        place = f"{name}[{row}, {column}]" if located else f"an entry of {name}"
+        raise InputError(
+            f"Unknown label type: {place} is {values[row, column]}; "
+            "tags must be all 0/1, all ±1 or booleans"
+        )
+    return np.ascontiguousarray(present)
+
+
+def _require_room(n_rows: int, n_tags: int) -> None:
+    require_memory(n_rows * n_tags, f"a matrix of {n_rows:,} rows × {n_tags:,} tags")
