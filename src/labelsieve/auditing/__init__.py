@@ -1,0 +1,17 @@
+"""Find wrong tags, choose rows to check, and read the verdicts back."""
+
+from labelsieve.auditing.estimates import Estimate
+from labelsieve.auditing.result import AuditResult
+from labelsieve.auditing.run import audit
+from labelsieve.auditing.sheet import check_sheet_path, review_sheet, write_sheet
+from labelsieve.auditing.verdicts import read_verdicts
+
+__all__ = [
+    "AuditResult",
+    "Estimate",
+    "audit",
+    "check_sheet_path",
+    "read_verdicts",
+    "review_sheet",
+    "write_sheet",
+]

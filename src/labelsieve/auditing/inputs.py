@@ -1,0 +1,64 @@
+"""One form for what `audit`, `review` and `evaluate` are given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelsieve.auditing.verdicts import read_verdicts
+from labelsieve.errors import InputError
+from labelsieve.io import Dataset, Layout
+from labelsieve.io.dataset import row_numbers
+from labelsieve.sieve import check_verified
+from labelsieve.validation import check_tags, is_frame
+
+
+def as_dataset(
+    X: Any,
+    Y: Any = None,
+    tag_names: Sequence[str] | None = None,
+    ids: Sequence[Any] | None = None,
+) -> Dataset:
+    """Take a loaded file, or features with tags in any form that an estimator takes."""
+    if isinstance(X, Dataset):
+        if Y is not None:
+            raise InputError("a Dataset holds its own tags: leave Y out, and pass the rest by name")
+        data = X
+    else:
+        tags, names = check_tags(Y)
+        if not is_frame(X):
+            X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+        if len(X.shape) != 2 or X.shape[0] != len(tags):
+            raise InputError(
+                f"X must be a matrix with Y's {len(tags)} rows, not of shape {X.shape}"
+            )
+        names = names or [str(column) for column in range(tags.shape[1])]
+        data = Dataset(X, tags.astype(np.int32), None, names, row_numbers(len(tags)))
+    if tag_names is not None:
+        data = replace(data, tag_names=_as_text(tag_names, data.Y.shape[1], "tag_names").tolist())
+    return data if ids is None else replace(data, ids=_as_text(ids, len(data), "ids"))
+
+
+def as_verdicts(verified: Any, data: Dataset) -> np.ndarray | None:
+    """Take a verdict file or a matrix of verdicts. None if nothing has been checked."""
+    if verified is None:
+        return None
+    if isinstance(verified, str | PathLike):
+        verified = read_verdicts(verified, data)
+    verdicts = check_verified(verified, data.Y.shape)
+    return None if np.isnan(verdicts).all() else verdicts
+
+
+def file_layout(data: Dataset) -> Layout | None:
+    """How the columns were read, or None if they did not come from a file."""
+    return data.layout if data.layout.features else None
+
+
+def _as_text(values: Sequence[Any], length: int, name: str) -> np.ndarray:
+    texts = np.array([str(value) for value in values], dtype=object)
+    if len(texts) != length or len(set(texts)) != length:
+        raise InputError(f"{name} must hold {length} different values, not {len(set(texts))}")
+    return texts

@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from labelsieve.atomic import atomic_path, check_output
+from labelsieve.cli import options
+from labelsieve.cli.data_options import reads_data
+from labelsieve.errors import InputError
+from labelsieve.registry import DEFAULT_METHOD, make_method
+
+Folds = Annotated[int, Option("--folds", metavar="N", min=2, help="How many folds.")]
+Stratify = Annotated[bool, Option("--stratify", help="Spread every tag evenly over the folds.")]
+TestFile = Annotated[
+    Path | None, Option("--test", metavar="FILE", help="Train on all of DATA and score this file.")
+]
+Clean = Annotated[bool, Option("--clean", help="The file's tags are right: score against them.")]
+Candidates = Annotated[
+    int | None,
+    Option(
+        "--candidates", metavar="K", help="Take the tags as true; add false ones up to K a row."
+    ),
+]
+FalseRates = Annotated[
+    str | None,
+    Option(
+        "--false-rates",
+        metavar="R|LOW,HIGH",
+        help="Take the tags as true; add each tag falsely at this rate, or one from this range.",
+    ),
+]
+
+
+@reads_data
+def evaluate(
+    data: options.DataPath,
+    method: options.Method = DEFAULT_METHOD,
+    settings: options.Settings = None,
+    folds: Folds = 10,
+    stratify: Stratify = False,
+    test: TestFile = None,
+    clean: Clean = False,
+    candidates: Candidates = None,
+    false_rates: FalseRates = None,
+    verified: options.Verified = None,
+    as_json: options.AsJson = False,
+    output: options.Output = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Cross-validate a method."""
+    if output:
+        check_output(output, [data, test, verified])
+    rates = _parse_rates(false_rates)
+    from labelsieve import evaluation, io
+
+    model = make_method(method, options.parse_settings(settings), random_state=seed, n_jobs=jobs)
+    dataset = io.load_dataset(data, **reading)
+    result = evaluation.evaluate(
+        model,
+        dataset,
+        clean=clean,
+        candidates=candidates,
+        false_rates=rates,
+        verified=verified,
+        folds=folds,
+        stratify=stratify,
+        test=io.load_dataset(test, like=dataset, **reading) if test else None,
+        random_state=seed,
+        n_jobs=jobs,
+    )
+    suffix = output.suffix.lower() if output else ""
+    text = json.dumps(result.to_dict(), indent=2) if as_json or suffix == ".json" else str(result)
+    if output is None:
+        print(text)
+    elif suffix in (".csv", ".tsv", ".xlsx") and not as_json:
+        io.write_table(result.to_frame(), output)
+    else:
+        with atomic_path(output) as scratch:
+            scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def _parse_rates(text: str | None) -> Any:
+    try:
+        return None if text is None else tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise InputError(
+            f"--false-rates takes 0.2 or a range like 0.05,0.6, not {text!r}"
+        ) from None

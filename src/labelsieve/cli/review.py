@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from labelsieve.atomic import check_output
+from labelsieve.cli import options
+from labelsieve.cli.data_options import reads_data
+from labelsieve.registry import make_method
+from labelsieve.reporting import note
+
+Sheet = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="SHEET", help="A .csv or .xlsx file. Default: stdout."),
+]
+Rows = Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows to pick.")]
+
+
+@reads_data
+def review(
+    data: options.DataPath,
+    output: Sheet = None,
+    n_rows: Rows = 100,
+    verified: options.Verified = None,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Pick the rows most worth checking, and write a sheet to fill in."""
+    from labelsieve import auditing, io
+
+    if output:
+        check_output(output, [data, verified])
+        auditing.check_sheet_path(output)
+    model = make_method("sieve", options.parse_settings(settings), random_state=seed, n_jobs=jobs)
+    dataset = io.load_dataset(data, **reading)
+    result = auditing.audit(dataset, verified=verified, **model.get_params())
+    rows = result.rows_to_check(n_rows, seed)
+    sheet = auditing.review_sheet(result, rows)
+    auditing.write_sheet(sheet, output)
+    note(
+        f"{len(sheet):,} tags on {len(rows):,} rows to check. Write right or wrong beside each, "
+        f"then pass {output or 'the sheet'} to audit, train or evaluate as --verified."
+    )
