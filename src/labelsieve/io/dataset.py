@@ -1,0 +1,140 @@
+"""What a loaded file holds, and the record of how it was read."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from labelsieve.storable import Storable
+
+Kind: TypeAlias = Literal["number", "category", "text", "vector"]
+
+
+@dataclass
+class Layout(Storable):
+    """How a file's columns were read. A model keeps it, to read later files the same way.
+
+    Attributes
+    ----------
+    features : dict
+        The kind of each feature column, in order. Empty where columns have no names.
+    id, group : str or None
+        The columns that had these roles.
+    tags, truth : list of str
+        The columns that held the candidate and the true tags.
+    tag_separator : str or None
+        What stood between the tags of a cell.
+    decimal : str or None
+        The decimal mark, if the file showed one.
+    units : dict
+        The unit that was typed beside each number of a column.
+    first_index : int or None
+        For LIBSVM text, whether features count from 0 or 1.
+    """
+
+    features: dict[str, Kind] = field(default_factory=dict)
+    id: str | None = None
+    group: str | None = None
+    tags: list[str] = field(default_factory=list)
+    truth: list[str] = field(default_factory=list)
+    tag_separator: str | None = None
+    decimal: str | None = None
+    units: dict[str, str] = field(default_factory=dict)
+    first_index: int | None = None
+
+    def columns_of(self, kind: Kind) -> list[str]:
+        """The feature columns of one kind."""
+        return [name for name, own in self.features.items() if own == kind]
+
+
+@dataclass
+class Source:
+    """Where in its file each row's tags lie, so that a copy can differ in nothing else.
+
+    `rows` holds line numbers for text, row numbers for a sheet and positions otherwise, all
+    counted from 1. `tag_columns` holds the position of each of `Layout.tags`, from 0.
+    """
+
+    path: Path
+    rows: np.ndarray
+    tag_columns: list[int] = field(default_factory=list)
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    modified: int = 0
+
+    def __post_init__(self) -> None:
+        self.modified = self.modified or self.path.stat().st_mtime_ns
+
+
+@dataclass(eq=False, repr=False)
+class Dataset:
+    """Rows with their features and tags.
+
+    Attributes
+    ----------
+    X : array, CSR matrix or polars frame of shape (rows, features)
+        A matrix if every feature is a plain number and none is missing. Otherwise a frame of
+        the feature columns, which every estimator encodes as part of `fit`.
+    Y : int32 array of shape (rows, tags)
+        The tags as given, 0 or 1.
+    truth : int32 array of shape (rows, tags), or None
+        The true tags, if the file has them beside the given ones.
+    tag_names : list of str
+    ids : array of str
+        The id column, or else each row's number, counted from 1.
+    layout : Layout
+    groups : array of str, or None
+        The column that was named as `group`.
+    unseen_tags : dict
+        For a file read `like` a model: the number of rows with each tag that the model lacks.
+    """
+
+    X: Any
+    Y: np.ndarray
+    truth: np.ndarray | None
+    tag_names: list[str]
+    ids: np.ndarray
+    layout: Layout = field(default_factory=Layout)
+    groups: np.ndarray | None = None
+    source: Source | None = None
+    unseen_tags: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        truth = "" if self.truth is None else ", with truth"
+        return f"<Dataset: {len(self)} rows, {self.X.shape[1]} features, {self.Y.shape[1]} tags{truth}>"
+
+    @property
+    def path(self) -> Path | None:
+        """The file that was read."""
+        return None if self.source is None else self.source.path
+
+    @property
+    def texts(self) -> list[str] | None:
+        """Each row's text columns, joined, for showing to people. None if there are none."""
+        columns = [self.X[name].to_list() for name in self.layout.columns_of("text")]
+        if not columns:
+            return None
+        return [" / ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+
+    def take(self, rows: Any) -> "Dataset":
+        """The rows picked by positions, a slice or a boolean mask."""
+        rows = np.arange(len(self))[rows]
+        return replace(
+            self,
+            X=self.X[rows],
+            Y=self.Y[rows],
+            truth=None if self.truth is None else self.truth[rows],
+            ids=self.ids[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            source=self.source and replace(self.source, rows=self.source.rows[rows]),
+        )
+
+
+def row_numbers(n_rows: int, first: int = 1) -> np.ndarray:
+    """The ids of rows that have none."""
+    return np.array(list(map(str, range(first, first + n_rows))), dtype=object)

@@ -1,0 +1,150 @@
+"""`load_dataset`: any supported file as features and tags."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from scipy import sparse
+
+from labelsieve.errors import InputError, quoted
+from labelsieve.io.dataset import Dataset
+from labelsieve.io.matrices import align_tags
+from labelsieve.io.options import Columns, Options
+from labelsieve.io.streams import format_of, naming
+from labelsieve.reporting import note
+
+
+def load_dataset(
+    path: str | PathLike[str],
+    *,
+    tags: Columns = None,
+    truth: Columns = None,
+    id: str | None = None,
+    text: Columns = None,
+    category: Columns = None,
+    number: Columns = None,
+    group: str | None = None,
+    ignore: Columns = None,
+    like: Any = None,
+    tag_separator: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Dataset:
+    """Read a table or a benchmark file. Whatever is inferred is said on stderr.
+
+    Columns are given as a name, a list of names or a pattern such as `"tag_*"`.
+
+    Parameters
+    ----------
+    path : path
+        CSV or TSV, Excel, Parquet, JSON Lines, ARFF, MATLAB or LIBSVM. Text may be compressed.
+    tags : columns, optional
+        One column of tag names, or several of 0/1. For ARFF, also an XML file or a count.
+    truth : columns, optional
+        The true tags, in the same form as `tags`.
+    id : str, optional
+        The column that names each row.
+    text, category, number : columns, optional
+        Features to read as free text, as categories and as numbers, whatever they look like.
+    group : str, optional
+        A column whose rows must stay in one fold. It is not a feature.
+    ignore : columns, optional
+        Columns to leave out.
+    like : fitted model, optional
+        Read the file as the model's training file was read. Tags are then optional, and `Y` has
+        the model's tags in the model's order.
+    tag_separator : str, optional
+        What stands between the tags of a cell.
+    decimal : {".", ","}, optional
+        The decimal mark, for a file that does not show it.
+    sheet : str, optional
+        The sheet of a workbook.
+    encoding : str, optional
+        The encoding of a text file.
+
+    Returns
+    -------
+    Dataset
+    """
+    columns = Options(tags, truth, id, group, text, category, number, ignore)
+    options = replace(
+        columns, tag_separator=tag_separator, decimal=decimal, sheet=sheet, encoding=encoding
+    )
+    [data] = _read(Path(path), options, like, whole=True)
+    return data
+
+
+def read_batches(path: str | PathLike[str], like: Any, **options: Any) -> Iterator[Dataset]:
+    """Read a file to predict, a piece at a time and in order. Takes `load_dataset`'s options.
+
+    CSV, TSV, JSON Lines and Parquet may be larger than memory. Other formats come in one piece.
+    """
+    return _read(Path(path), Options(**options), like, whole=False)
+
+
+def _read(path: Path, options: Options, model: Any, whole: bool) -> Iterator[Dataset]:
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
+    if model is not None:
+        if not hasattr(model, "tag_names_"):
+            raise InputError("`like` must be a fitted labelsieve model")
+        layout = model.encoder_.layout if model.encoder_ is not None else None
+        options = replace(options, layout=layout, tag_names=model.tag_names_)
+    unseen: Counter[str] = Counter()
+    with naming(path):
+        for data in _read_format(path, options, whole):
+            if model is not None:
+                data = _fit_to_model(data, model, options)
+            unseen.update(data.unseen_tags)
+            yield data
+    _report_unseen(unseen)
+
+
+def _read_format(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
+    # Each reader is imported when needed, since their libraries are slow to load.
+    match format_of(path):
+        case "matlab":
+            from labelsieve.io.matlab import read_matlab
+
+            yield read_matlab(path, options)
+        case "arff":
+            from labelsieve.io.arff import read_arff
+
+            yield read_arff(path, options)
+        case "libsvm":
+            from labelsieve.io.libsvm import read_libsvm
+
+            yield read_libsvm(path, options)
+        case _:
+            from labelsieve.io.tabular import read_tabular
+
+            yield from read_tabular(path, options, whole)
+
+
+def _fit_to_model(data: Dataset, model: Any, options: Options) -> Dataset:
+    """Give the rows the model's tags, and check that they have the model's features."""
+    X, width = data.X, model.n_features_in_
+    if data.layout.first_index is not None and sparse.issparse(X):
+        if X.shape[1] > width:
+            options.note(f"features past the model's {width:,} are left out")
+        X.resize(X.shape[0], width)
+    if X.shape[1] != width and not (options.layout and options.layout.features):
+        raise InputError(f"it has {X.shape[1]} features, but the model was trained on {width}")
+    Y, unseen = align_tags(data.Y, data.tag_names, model.tag_names_)
+    truth = data.truth
+    if truth is not None:
+        truth, _ = align_tags(truth, data.tag_names, model.tag_names_)
+    return replace(data, Y=Y, truth=truth, tag_names=list(model.tag_names_), unseen_tags=unseen)
+
+
+def _report_unseen(counts: Mapping[str, int]) -> None:
+    if counts:
+        commonest = sorted(counts, key=counts.__getitem__, reverse=True)
+        note(
+            f"tags that the model never saw, and so cannot predict: {len(counts):,}, "
+            f"used {sum(counts.values()):,} times in all ({quoted(commonest)})"
+        )

@@ -1,0 +1,63 @@
+"""What the user said about how to read a file, and what a model expects of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeAlias
+
+from labelsieve import reporting
+from labelsieve.errors import InputError, quoted
+from labelsieve.io.dataset import Layout
+from labelsieve.io.names import pick_columns
+
+Columns: TypeAlias = str | Sequence[str] | None
+
+ROLES = ("tags", "truth", "id", "group", "text", "category", "number", "ignore")
+
+
+@dataclass
+class Options:
+    """The arguments of `load_dataset`. `layout` and `tag_names` are those of its `like` model."""
+
+    tags: Columns = None
+    truth: Columns = None
+    id: str | None = None
+    group: str | None = None
+    text: Columns = None
+    category: Columns = None
+    number: Columns = None
+    ignore: Columns = None
+    tag_separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    layout: Layout | None = None
+    tag_names: list[str] | None = None
+    # A file that is read in batches says each thing once.
+    note: Callable[[str], None] = field(default_factory=lambda: cache(reporting.note))
+
+    @property
+    def predicting(self) -> bool:
+        """Whether the file is read for a model, and so need not have tags."""
+        return self.tag_names is not None
+
+    def named_columns(self, columns: Sequence[str]) -> dict[str, list[str]]:
+        """The columns that the user gave each role. No column may have two."""
+        picked = {role: pick_columns(getattr(self, role), columns, role) for role in ROLES}
+        # `--ignore` and `--truth` may carve columns out of a pattern that picks the tags.
+        carved = {*picked["ignore"], *picked["truth"]}
+        picked["tags"] = [name for name in picked["tags"] if name not in carved] or picked["tags"]
+        role_of: dict[str, str] = {}
+        for role, names in picked.items():
+            if role in ("id", "group") and len(names) > 1:
+                raise InputError(f"--{role} takes one column, not {quoted(names)}")
+            for name in names:
+                if role != "group" and role_of.setdefault(name, role) != role:
+                    raise InputError(f"{name!r} is given as both --{role_of[name]} and --{role}")
+        return picked
+
+    def refuse_columns(self, format_name: str, allowed: Sequence[str] = ()) -> None:
+        """Stop if columns were named for a format that has none."""
+        for role in ROLES:
+            if getattr(self, role) and role not in allowed:
+                raise InputError(f"--{role} names a column, and {format_name} has no column names")

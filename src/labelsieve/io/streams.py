@@ -1,0 +1,120 @@
+"""A file's format, and its bytes and text whatever the compression and encoding."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from labelsieve.errors import InputError
+
+BLOCK_BYTES = 2**24
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SUFFIXES = {
+    "csv": (".csv", ".tsv", ".tab"),
+    "excel": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
+    "parquet": (".parquet", ".pq"),
+    "json": (".jsonl", ".ndjson", ".json"),
+    "arff": (".arff",),
+    "matlab": (".mat",),
+    "libsvm": (".svm", ".libsvm", ".svmlight"),
+}
+
+
+def format_of(path: Path) -> str:
+    """Name the format by the file's suffix. Plain text is told apart by its first lines."""
+    suffix = (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
+    for name, suffixes in _SUFFIXES.items():
+        if suffix in suffixes:
+            if is_compressed(path) and name in ("excel", "parquet", "matlab"):
+                raise InputError(
+                    f"unpack it first: {suffix} files are not read through {path.suffix}"
+                )
+            return name
+    if suffix not in ("", ".txt", ".dat", ".data"):
+        known = ", ".join(suffixes[0] for suffixes in _SUFFIXES.values())
+        raise InputError(f"{suffix} is not a known kind of data file; use one of {known}")
+    with open_bytes(path) as file:
+        lines = file.read(2**16).splitlines()[:5]
+    pairs = [word.split(b":") for line in lines for word in line.split()[1:3]]
+    n_indexed = sum(len(pair) == 2 and pair[0].isdigit() for pair in pairs)
+    return "libsvm" if n_indexed > len(pairs) / 2 else "csv"
+
+
+def is_compressed(path: Path) -> bool:
+    """Whether the suffix names a compression."""
+    return path.suffix.lower() in _OPENERS
+
+
+def open_bytes(path: Path, mode: str = "rb") -> Any:
+    """Open a file through the compression that its suffix names."""
+    return _OPENERS.get(path.suffix.lower(), open)(path, mode)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of whatever goes wrong in reading it."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError("it is a folder or a pipe; name a file")
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+        yield
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        cause = getattr(error, "strerror", None) or f"the file is damaged ({first_line(error)})"
+        raise InputError(f"{path}: {cause}") from error
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message, cut to fit in ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+
+
+class TextFile:
+    """A text file, read in blocks. `encoding` stays None for as long as all of it is ASCII."""
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.encoding = path, encoding
+
+    def read(self) -> str:
+        """The whole text, with its line ends as they are."""
+        return b"".join(self.blocks()).decode()
+
+    def blocks(self) -> Iterator[bytes]:
+        """The text as UTF-8, without a byte-order mark."""
+        decoder, at_start = None, True
+        with open_bytes(self.path) as file:
+            while block := file.read(BLOCK_BYTES):
+                if self.encoding or not block.isascii():
+                    self.encoding = self.encoding or _guess_encoding(block)
+                    with self._decoding():
+                        decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                        block = decoder.decode(block, final=not file.peek(1)).encode()
+                yield block.removeprefix(codecs.BOM_UTF8) if at_start else block
+                at_start = False
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except LookupError as error:
+            raise InputError(f"{self.encoding!r} is not a known encoding") from error
+        except UnicodeError as error:
+            raise InputError(
+                f"it is not {self.encoding} text throughout ({first_line(error)}); "
+                "save it as UTF-8, or give --encoding"
+            ) from error
+
+
+def _guess_encoding(sample: bytes) -> str:
+    import chardet
+
+    return chardet.detect(sample, max_bytes=len(sample))["encoding"] or "utf-8"
