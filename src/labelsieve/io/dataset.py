@@ -24,11 +24,13 @@ class Layout(Storable):
     tags, truth : list of str
         The columns that held the candidate and the true tags.
     tag_separator : str or None
-        What stood between the tags of a cell.
+        What stood between the tag names of a cell. None where each tag had a column of its own.
     decimal : str or None
         The decimal mark, if the file showed one.
     units : dict
         The unit that was typed beside each number of a column.
+    widths : dict
+        The length of the lists in each vector column.
     first_index : int or None
         For LIBSVM text, whether features count from 0 or 1.
     """
@@ -41,6 +43,7 @@ class Layout(Storable):
     tag_separator: str | None = None
     decimal: str | None = None
     units: dict[str, str] = field(default_factory=dict)
+    widths: dict[str, int] = field(default_factory=dict)
     first_index: int | None = None
 
     def columns_of(self, kind: Kind) -> list[str]:
@@ -75,8 +78,8 @@ class Dataset:
     Attributes
     ----------
     X : array, CSR matrix or polars frame of shape (rows, features)
-        A matrix if every feature is a plain number and none is missing. Otherwise a frame of
-        the feature columns, which every estimator encodes as part of `fit`.
+        A matrix if every feature is a number, or a list of them, and none is missing. Otherwise
+        a frame of the feature columns, which every estimator encodes as part of `fit`.
     Y : int32 array of shape (rows, tags)
         The tags as given, 0 or 1.
     truth : int32 array of shape (rows, tags), or None

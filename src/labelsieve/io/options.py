@@ -17,7 +17,10 @@ ROLES = ("tags", "truth", "id", "group", "text", "category", "number", "ignore")
 
 @dataclass
 class Options:
-    """The arguments of `load_dataset`. `layout` and `tag_names` are those of its `like` model."""
+    """The arguments of `load_dataset`. `layout` and `tag_names` are those of its `like` model.
+
+    A table that is not a data set is read with `all_text`, and `expected` column names.
+    """
 
     tags: Columns = None
     truth: Columns = None
@@ -33,6 +36,8 @@ class Options:
     encoding: str | None = None
     layout: Layout | None = None
     tag_names: list[str] | None = None
+    expected: Sequence[str] = ()
+    all_text: bool = False
     # A file that is read in batches says each thing once.
     note: Callable[[str], None] = field(default_factory=lambda: cache(reporting.note))
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from labelsieve.errors import InputError
+from labelsieve.io.limits import MAX_ROW_BYTES, check_limit
 
 BLOCK_BYTES = 2**24
 
@@ -29,7 +30,7 @@ _SUFFIXES = {
 
 def format_of(path: Path) -> str:
     """Name the format by the file's suffix. Plain text is told apart by its first lines."""
-    suffix = (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
+    suffix = plain_suffix(path)
     for name, suffixes in _SUFFIXES.items():
         if suffix in suffixes:
             if is_compressed(path) and name in ("excel", "parquet", "matlab"):
@@ -45,6 +46,11 @@ def format_of(path: Path) -> str:
     pairs = [word.split(b":") for line in lines for word in line.split()[1:3]]
     n_indexed = sum(len(pair) == 2 and pair[0].isdigit() for pair in pairs)
     return "libsvm" if n_indexed > len(pairs) / 2 else "csv"
+
+
+def plain_suffix(path: Path) -> str:
+    """The suffix in lower case, looking past that of a compression."""
+    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
 
 
 def is_compressed(path: Path) -> bool:
@@ -101,6 +107,19 @@ class TextFile:
                 yield block.removeprefix(codecs.BOM_UTF8) if at_start else block
                 at_start = False
 
+    def line_blocks(self) -> Iterator[bytes]:
+        """Blocks of whole lines, each line ending in a line feed alone."""
+        rest = b""
+        for block in self.blocks():
+            # A carriage return at the very end may be half of a Windows line end.
+            size = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            if size:
+                yield _with_line_feeds(rest + memoryview(block)[:size])
+            rest = block[size:] if size else rest + block
+            check_limit(len(rest), MAX_ROW_BYTES, "bytes or more in one line")
+        if rest:
+            yield _with_line_feeds(rest + b"\n")
+
     @contextmanager
     def _decoding(self) -> Iterator[None]:
         try:
@@ -112,6 +131,10 @@ class TextFile:
                 f"it is not {self.encoding} text throughout ({first_line(error)}); "
                 "save it as UTF-8, or give --encoding"
             ) from error
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _guess_encoding(sample: bytes) -> str:

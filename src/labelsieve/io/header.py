@@ -1,0 +1,143 @@
+"""Finding a table among the titles, notes and totals that people put around it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+import polars as pl
+
+from labelsieve.errors import InputError
+from labelsieve.io import names
+from labelsieve.io.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_limit
+from labelsieve.io.options import ROLES, Options
+from labelsieve.io.table import Table, cell_text
+
+HEAD_ROWS = 100
+UNNAMED = r"unnamed(_\d+)*"
+
+_USUAL_NAMES = {"id", "tags", "labels", "text", "truth"}
+_NUMERIC = re.compile(r"[-+(]?[$€£]?[\d.,' \xa0]*\d[\d.,]*(e[-+]?\d+)?[%)]?", re.I)
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sum|summe|gesamt|totale|average|mean|合计|合計|итого):?"
+)
+
+
+@dataclass
+class Header:
+    """The row of column names, and how many of the names that were looked for it has."""
+
+    index: int
+    cells: Sequence[str]
+    hits: int
+
+
+def find_header(rows: Sequence[Sequence[str]], options: Options) -> Header | None:
+    """The first full row, unless a row of expected names stands below it as under a title."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        return None
+    expected = _expected_names(options)
+    hits = [len(expected & {cell.strip().casefold() for cell in row}) for row in rows]
+    typical = np.median([count for count in filled if count])
+    first = next(at for at, count in enumerate(filled) if count > typical / 2)
+    best = max(range(len(rows)), key=lambda at: (hits[at], -at))
+    # A cell far down in the data may read "text" or "tags" by chance.
+    set_apart = best <= first + 1 or not filled[best - 1] or filled[best] > max(filled[:best])
+    index = best if hits[best] > hits[first] and (hits[best] > 1 or set_apart) else first
+    return Header(index, rows[index], hits[index])
+
+
+def column_names(header: Header, place: str, options: Options) -> list[str]:
+    """A name for each column. `place` says where the header is."""
+    check_limit(len(header.cells), MAX_COLUMNS, "columns")
+    cells = [names.tidy(cell) for cell in header.cells]
+    numbers = [cell for cell in cells if _NUMERIC.fullmatch(cell)]
+    if not header.hits and len(numbers) > len(cells) / 2 and not all(map(str.isdigit, numbers)):
+        raise InputError(f"{place} holds numbers; the table needs a first row of column names")
+    if header.index:
+        options.note(f"the column names are on {place}; what is above them is skipped")
+    columns = [cell or f"Unnamed: {at}" for at, cell in enumerate(cells)]
+    if twice := next((a for a, b in pairwise(sorted(columns)) if a == b), None):
+        raise InputError(f"{place} has two columns named {twice!r}; rename one")
+    return columns
+
+
+def keeps_text(columns: Sequence[str], options: Options) -> set[str]:
+    """The columns whose digits are names, so that 007 must not become 7."""
+    if options.all_text:
+        return set(columns)
+    named = options.named_columns(columns)
+    kept = {*named["id"], *named["group"], *named["text"], *named["category"]}
+    kept.update(named[role][0] for role in ("tags", "truth") if len(named[role]) == 1)
+    if options.layout is not None and options.layout.features:
+        numbers = names.match_columns(options.layout.columns_of("number"), columns)
+        return kept | set(columns) - set(numbers.values())
+    patterns = names.ID_NAME, names.KEY_NAME, names.COUNTER_NAME, *names.TAG_NAMES
+    return kept | {name for name in columns if names.is_named(name, *patterns, *names.TRUTH_NAMES)}
+
+
+def data_rows(parts: Iterable[Table], options: Options) -> Iterator[Table]:
+    """The pieces of a typed table without empty rows, repeated headers and a last row of totals."""
+    tidied = (_without_headers(_without_empty_rows(part), options) for part in parts)
+    for part, following in pairwise(chain((part for part in tidied if len(part.rows)), [None])):
+        assert part is not None
+        if following is None and _is_total(part.frame.row(-1)):
+            options.note(f"{part.row_word} {part.rows[-1]} holds totals, and is skipped")
+            part = part.filter(part.rows != part.rows[-1])
+        yield part
+
+
+def check_cell_lengths(table: Table) -> None:
+    """Refuse a cell that is past the limit, which is usually a quote left open."""
+    for name, dtype in table.frame.schema.items():
+        if (
+            dtype == pl.String
+            and (long := table.frame[name].str.len_bytes() > MAX_CELL_LENGTH).any()
+        ):
+            table.refuse(
+                name, long.fill_null(False), f"is past the limit of {MAX_CELL_LENGTH:,} bytes"
+            )
+
+
+def _expected_names(options: Options) -> set[str]:
+    expected = {*_USUAL_NAMES, *options.expected}
+    for choice in (getattr(options, role) for role in ROLES):
+        for name in [choice] if isinstance(choice, str) else choice or []:
+            expected.update(str(name).split(","))
+    if options.layout is not None:
+        expected.update(options.layout.features, options.layout.tags)
+    return {name.strip().casefold() for name in expected}
+
+
+def _without_empty_rows(table: Table) -> Table:
+    filled = np.zeros(len(table.rows), dtype=bool)
+    for column in table.frame:
+        cells = column.str.strip_chars().replace("", None) if column.dtype == pl.String else column
+        filled |= cells.is_not_null().to_numpy()
+        if filled.all():
+            break
+    return table.filter(filled)
+
+
+def _without_headers(table: Table, options: Options) -> Table:
+    """Files that were joined end to end repeat their header."""
+    named = [name for name in table.frame.columns if not name.startswith("Unnamed: ")]
+    repeats = np.full(len(table.rows), len(named) > 1)
+    for name in named:
+        if table.frame[name].dtype != pl.String or not repeats.any():
+            return table
+        repeats &= (
+            (table.frame[name].str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
+        )
+    if repeats.any():
+        options.note("rows that repeat the column names are skipped")
+    return table.filter(~repeats)
+
+
+def _is_total(row: Sequence[object]) -> bool:
+    cells = [text for cell in row if (text := (cell_text(cell) or "").strip())]
+    words = [cell for cell in cells if not _NUMERIC.fullmatch(cell)]
+    says_total = len(words) == 1 and bool(_TOTAL.fullmatch(words[0].casefold()))
+    return says_total and len(row) > 1 and words[0] == cells[0]

@@ -1,0 +1,121 @@
+"""Rows of a table as they were read, with enough of their origin to point at any cell."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+import polars as pl
+
+from labelsieve.errors import InputError
+
+
+@dataclass
+class Table:
+    """`rows` holds the number by which a person finds each row in the file.
+
+    `decimal` is the decimal mark that the file shows, and `separator` is that of a CSV file.
+    """
+
+    frame: pl.DataFrame
+    rows: np.ndarray
+    row_word: str = "row"
+    decimal: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+
+    def place(self, row: int, column: str) -> str:
+        """Where a cell is."""
+        return f"{self.row_word} {self.rows[row]}, column {column!r}"
+
+    def refuse(self, column: str, bad: Any, why: str) -> NoReturn:
+        """Stop at the first cell for which `bad` is true, and show it."""
+        row = int(np.asarray(bad).argmax())
+        value = self.frame[column][row : row + 1].to_list()[0]
+        shown = "an empty cell" if value is None else repr(shorten(str(value)))
+        raise InputError(f"{self.place(row, column)}: {shown} {why}")
+
+    def filter(self, keep: np.ndarray) -> "Table":
+        """The rows for which `keep` is true."""
+        if keep.all():
+            return self
+        return replace(self, frame=self.frame.filter(keep), rows=self.rows[keep])
+
+
+def join_tables(parts: Sequence[Table]) -> Table:
+    """Stack the pieces of one file. A column that is text in any piece becomes text."""
+    frames = [part.frame for part in parts]
+    types: dict[str, set[Any]] = {}
+    for frame in frames:
+        for name, dtype in frame.schema.items():
+            types.setdefault(name, set()).update({dtype} - {pl.Null})
+    mixed = [n for n, own in types.items() if len(own) > 1 and not all(t.is_numeric() for t in own)]
+    frames = [
+        frame.with_columns(as_text(frame[name]) for name in mixed if name in frame)
+        for frame in frames
+    ]
+    return replace(
+        parts[-1],
+        frame=pl.concat(frames, how="diagonal_relaxed", rechunk=False),
+        rows=np.concatenate([part.rows for part in parts]),
+    )
+
+
+def shorten(text: str) -> str:
+    """A cell's text, cut to fit in a message."""
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def is_list(column: pl.Series) -> bool:
+    """Whether each cell holds a list."""
+    return isinstance(column.dtype, pl.List | pl.Array)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as the text that a person would type: 3.0 is "3", and NaN is nothing."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+        return pl.Series(column.name, [cell_text(cell) for cell in column.to_list()], pl.String)
+    return column.cast(pl.String, strict=False)
+
+
+def cell_text(value: Any) -> str | None:
+    """`as_text` for one Python value."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return None if value != value else repr(float(value)).removesuffix(".0")
+    if isinstance(value, list | tuple | set | frozenset | dict | np.ndarray):
+        plain = value.tolist() if isinstance(value, np.ndarray) else value
+        plain = plain if isinstance(plain, dict) else list(plain)
+        return json.dumps(plain, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def column_of(name: str, values: Sequence[Any]) -> pl.Series:
+    """Python values as numbers, booleans or lists of numbers if they all are, and else as text."""
+    types = set(Counter(map(type, values))) - {type(None)}
+    try:
+        if not types:
+            return pl.Series(name, values, pl.Null)
+        if types == {str}:
+            return pl.Series(name, values, pl.String)
+        if types == {bool}:
+            return pl.Series(name, values, pl.Boolean)
+        if bool not in types and all(issubclass(kind, Real) for kind in types):
+            whole = all(issubclass(kind, Integral) for kind in types)
+            return pl.Series(name, values, pl.Int64 if whole else pl.Float64)
+        if types <= {list, tuple, np.ndarray} and _hold_fractions(values):
+            return pl.Series(name, np.array(values, dtype=float))
+    except (TypeError, ValueError, OverflowError):
+        pass  # Huge integers, and lists that are ragged or missing, lose nothing as text.
+    return pl.Series(name, [cell_text(value) for value in values], pl.String)
+
+
+def _hold_fractions(lists: Sequence[Any]) -> bool:
+    return lists[0] is not None and any(isinstance(x, float | np.floating) for x in lists[0])
