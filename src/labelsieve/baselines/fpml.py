@@ -83,6 +83,7 @@ class FPML(RegressionTagger):
         for name in ("feature_weight", "l1_penalty", "tol"):
             check_number(name, getattr(self, name))
         check_number("max_iter", self.max_iter, 1, whole=True)
+        self._check_rule()
         rank = Y.shape[1] if self.rank == "auto" else int(self.rank)
         require_memory(48 * rank * (sum(X.shape) + rank), f"a factorisation of rank {rank:,}")
         X = X.astype(np.float64, copy=False)

@@ -68,6 +68,7 @@ class PMLLRS(RegressionTagger):
         check_number("noise_penalty", self.noise_penalty, above=True)
         check_number("tol", self.tol)
         check_number("max_iter", self.max_iter, 1, whole=True)
+        self._check_rule()
         W = self._solve(with_constant(X), Y.astype(float))
         self.coef_, self.intercept_ = W[:-1].T.copy(), W[-1].copy()
 

@@ -5,7 +5,7 @@ from scipy import linalg, sparse
 
 from labelsieve.base import Tagger
 from labelsieve.baselines.scores import at_least, min_max
-from labelsieve.errors import TooLargeError
+from labelsieve.errors import InputError, TooLargeError
 from labelsieve.memory import format_bytes, require_memory
 from labelsieve.validation import Matrix, check_number
 
@@ -21,8 +21,12 @@ class RegressionTagger(Tagger):
     coef_: np.ndarray
     intercept_: np.ndarray
 
-    def _scores(self, X: Matrix) -> np.ndarray:
+    def _check_rule(self) -> None:
         check_number("threshold", self.threshold, -np.inf)
+        if not isinstance(self.relative, bool | np.bool_):
+            raise InputError(f"relative must be True or False, not {self.relative!r}")
+
+    def _scores(self, X: Matrix) -> np.ndarray:
         estimates = X @ self.coef_.T + self.intercept_
         if self.relative and estimates.shape[1] > 1:
             return min_max(estimates) - self.threshold
