@@ -3,7 +3,7 @@
 from labelsieve.auditing.estimates import Estimate
 from labelsieve.auditing.result import AuditResult
 from labelsieve.auditing.run import audit
-from labelsieve.auditing.sheet import check_sheet_path, review_sheet, write_sheet
+from labelsieve.auditing.sheet import check_sheet_path, protect_verdicts, review_sheet, write_sheet
 from labelsieve.auditing.verdicts import read_verdicts
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Estimate",
     "audit",
     "check_sheet_path",
+    "protect_verdicts",
     "read_verdicts",
     "review_sheet",
     "write_sheet",

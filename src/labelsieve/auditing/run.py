@@ -1,6 +1,7 @@
 """`audit`: give each given tag its chance of being wrong."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from labelsieve.auditing.estimates import count_wrong
 from labelsieve.auditing.inputs import as_dataset, as_verdicts, file_layout
 from labelsieve.auditing.result import AuditResult
+from labelsieve.features.frames import split_frame
+from labelsieve.io import Dataset
 from labelsieve.sieve import Sieve
 from labelsieve.validation import Seed, make_rng
 
@@ -56,9 +59,18 @@ def audit(
     found = model.fit_inspect(
         data.X, data.Y, verdicts, tag_names=data.tag_names, layout=file_layout(data)
     )
+    data = _with_texts(data, model)
     given, p_wrong = data.Y > 0, found.p_wrong
     counts = count_wrong(p_wrong, given, verdicts, make_rng(random_state))
     if verdicts is not None:
         checked = given & ~np.isnan(verdicts)
         p_wrong[checked] = 1 - verdicts[checked]
     return AuditResult(p_wrong, data, verdicts, model, counts, found.embedding)
+
+
+def _with_texts(data: Dataset, model: Sieve) -> Dataset:
+    """Take over the model's reading of a data frame, so that its text can be shown."""
+    layout = model.encoder_.layout if model.encoder_ is not None else None
+    if file_layout(data) is not None or layout is None or not layout.columns_of("text"):
+        return data
+    return replace(data, X=split_frame(data.X, layout, learn=False)[1], layout=layout)

@@ -9,7 +9,8 @@ import polars as pl
 from labelsieve import io
 from labelsieve.atomic import atomic_path, check_output
 from labelsieve.auditing.result import AuditResult
-from labelsieve.errors import InputError
+from labelsieve.auditing.verdicts import COLUMNS
+from labelsieve.errors import InputError, TooLargeError
 from labelsieve.io import Dataset
 from labelsieve.io.names import match_columns
 from labelsieve.validation import is_frame
@@ -17,6 +18,9 @@ from labelsieve.validation import is_frame
 # More columns than this are a measurement, which no one can judge a tag by.
 _MOST_FEATURES_SHOWN = 12
 _LONGEST_TEXT = 2000
+_MOST_LINES = 1_048_575
+_COLOURS = {"right": "#D5EBDD", "wrong": "#F9DAD0"}
+_FORMATS = (".csv", ".tsv", ".xlsx")
 _WIDTHS = {"id": 14, "tag": 22, "verdict": 11, "text": 80, "all_tags": 40, "row": 9}
 
 
@@ -58,68 +62,75 @@ def describe_rows(data: Dataset) -> list[str] | None:
     ]
 
 
-def check_sheet_path(path: str | PathLike[str]) -> None:
-    """Refuse to write over anything but a sheet that no one has started on."""
-    path = Path(path)
-    check_output(path)
-    if path.suffix.lower() not in (".csv", ".tsv", ".xlsx") and not path.is_char_device():
-        raise InputError(f"cannot write {path}: a sheet's name ends in .csv, .xlsx or .html")
-    if not path.is_file() or not path.stat().st_size:
-        return
+def protect_verdicts(path: Path) -> bool:
+    """Refuse to write over a file that holds verdicts. Returns whether it is an empty sheet."""
+    if not path.is_file() or path.suffix.lower() not in _FORMATS:
+        return False
     try:
-        table = io.read_text_table(path)
+        table = io.read_text_table(path, expected=COLUMNS)
     except InputError:
-        table = pl.DataFrame()
-    known = match_columns(_WIDTHS, table.columns)
-    if "verdict" not in known:
-        raise InputError(f"{path} exists and is not a review sheet; write to another file")
-    typed_in = table.drop(column for name, column in known.items() if name != "verdict")
-    if any((column.str.strip_chars() != "").any() for column in typed_in):
+        return False
+    column = match_columns(["verdict"], table.columns).get("verdict")
+    if column and (table[column].str.strip_chars() != "").any():
         raise InputError(
             f"{path} holds verdicts, which would be lost; write to another file, and pass "
             "this one as --verified"
         )
+    return column is not None
+
+
+def check_sheet_path(path: str | PathLike[str]) -> None:
+    """Refuse to write a sheet over anything but another that no one has started on."""
+    path = Path(path)
+    check_output(path)
+    if path.suffix.lower() not in _FORMATS and not path.is_char_device():
+        raise InputError(f"cannot write {path}: a sheet's name ends in .csv, .xlsx or .html")
+    if path.is_file() and path.stat().st_size and not protect_verdicts(path):
+        raise InputError(f"{path} exists and is not a review sheet; write to another file")
 
 
 def write_sheet(sheet: pl.DataFrame, path: str | PathLike[str] | None) -> None:
     """Write a `review_sheet` as CSV, to stdout if there is no path, or as a workbook."""
-    if path is None:
-        io.write_table(sheet, None)
-        return
-    check_sheet_path(path)
-    with atomic_path(path) as scratch:
-        io.write_table(sheet, scratch)
-        if scratch.suffix.lower() == ".xlsx":
-            _make_fillable(scratch, sheet)
+    if path is not None:
+        check_sheet_path(path)
+    if path is not None and Path(path).suffix.lower() == ".xlsx":
+        with atomic_path(path) as scratch:
+            _write_workbook(sheet, scratch)
+    else:
+        io.write_table(sheet, path)
 
 
-def _make_fillable(path: Path, sheet: pl.DataFrame) -> None:
-    """Add the drop-down and its colours, and set each row's lines apart from the next row's."""
-    import openpyxl
-    from openpyxl.formatting.rule import CellIsRule
-    from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
-    from openpyxl.worksheet.datavalidation import DataValidation
+def _write_workbook(sheet: pl.DataFrame, path: Path) -> None:
+    """A drop-down that colours its cell, and a rule between one row's lines and the next row's."""
+    from xlsxwriter import Workbook
 
-    book = openpyxl.load_workbook(path)
-    page = book.worksheets[0]
-    for cell in page[1]:
-        cell.font = Font(bold=True)
-        page.column_dimensions[cell.column_letter].width = _WIDTHS.get(cell.value, 20)
-    rule, faint = Border(top=Side("thin")), Font(color="767676")
-    starts = sheet["row"].is_first_distinct()
-    for line, starts_row in zip(page.iter_rows(min_row=2), starts, strict=False):
-        for name, cell in zip(sheet.columns, line, strict=True):
-            cell.alignment = Alignment(vertical="top", wrap_text=starts_row)
-            if starts_row:
-                cell.border = rule
-            elif name not in ("tag", "verdict"):
-                cell.font = faint
-    verdicts = f"C2:C{len(sheet) + 2}"
-    choices = DataValidation(type="list", formula1='"right,wrong"', allow_blank=True)
-    choices.add(verdicts)
-    page.add_data_validation(choices)
-    for word, colour in (("right", "D5EBDD"), ("wrong", "F9DAD0")):
-        fill = PatternFill(bgColor=colour, fill_type="solid")
-        page.conditional_formatting.add(verdicts, CellIsRule("equal", [f'"{word}"'], fill=fill))
-    page.freeze_panes = "D2"
-    book.save(path)
+    if len(sheet) > _MOST_LINES:
+        raise TooLargeError(f"a workbook holds {_MOST_LINES:,} lines; pick fewer rows")
+    with Workbook(path, {"constant_memory": True}) as book:
+        page = book.add_worksheet("Review")
+        # The text format keeps a cell that someone edits from turning into a number or a formula.
+        plain = {"num_format": "@", "valign": "top"}
+        first = book.add_format({**plain, "top": 1, "text_wrap": True})
+        later, repeated = (
+            book.add_format(plain),
+            book.add_format({**plain, "font_color": "#767676"}),
+        )
+        for column, name in enumerate(sheet.columns):
+            page.set_column(column, column, _WIDTHS[name])
+            page.write_string(0, column, name, book.add_format({"bold": True}))
+        starts = sheet["row"].is_first_distinct()
+        for line, (cells, starts_row) in enumerate(zip(sheet.iter_rows(), starts, strict=True), 1):
+            for column, (name, cell) in enumerate(zip(sheet.columns, cells, strict=True)):
+                style = first if starts_row else later if name in ("tag", "verdict") else repeated
+                write = page.write_string if isinstance(cell, str) else page.write
+                write(line, column, cell, style)
+        column = sheet.columns.index("verdict")
+        verdicts = (1, column, max(len(sheet), 1), column)
+        page.data_validation(*verdicts, {"validate": "list", "source": list(_COLOURS)})
+        for word, colour in _COLOURS.items():
+            rule = {"type": "cell", "criteria": "==", "value": f'"{word}"'}
+            page.conditional_format(
+                *verdicts, rule | {"format": book.add_format({"bg_color": colour})}
+            )
+        page.freeze_panes(1, 0)
+        page.set_selection(1, column, 1, column)

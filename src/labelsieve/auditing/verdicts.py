@@ -16,6 +16,7 @@ from labelsieve.io.streams import naming
 from labelsieve.reporting import note
 
 COLUMNS = ("id", "tag", "verdict")
+_PLACE = "place in the file"
 
 _RIGHT = {
     "right",
@@ -54,7 +55,7 @@ def read_verdicts(path: str | PathLike[str], data: Dataset) -> np.ndarray:
     float32 array of shape (rows, tags)
         1 for right, 0 for wrong and NaN for unchecked.
     """
-    table = io.read_text_table(path)
+    table = io.read_text_table(path, expected=COLUMNS, row_column=_PLACE)
     with naming(Path(path)):
         lines = _decided_lines(table)
         rows = _find(lines["id"].to_list(), data.ids, "ids", lines["row"].to_list())
@@ -74,16 +75,17 @@ def read_verdicts(path: str | PathLike[str], data: Dataset) -> np.ndarray:
 
 
 def _decided_lines(table: pl.DataFrame) -> pl.DataFrame:
-    """The lines that hold a verdict, with the columns id, tag, row and right."""
+    """The lines that hold a verdict, with the columns id, tag, place, row and right."""
     found = match_columns([*COLUMNS, "row"], table.columns)
     if missing := [name for name in COLUMNS if name not in found]:
         raise InputError(
             f"a verdict file needs the columns id, tag and verdict; {quoted(missing)} is not "
-            f"among {quoted(table.columns)}"
+            f"among {quoted(table.columns[:-1])}"
         )
     row = pl.col(found["row"]) if "row" in found else pl.lit(None, pl.String)
     lines = table.select(
-        *(pl.col(found[name]).fill_null("").alias(name) for name in COLUMNS),
+        *(pl.col(found[name]).alias(name) for name in COLUMNS),
+        place=pl.col(_PLACE),
         row=row.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int64, strict=False) - 1,
     )
     words = [fold(cell).rstrip("!\ufe0f") for cell in lines["verdict"]]
@@ -94,14 +96,14 @@ def _decided_lines(table: pl.DataFrame) -> pl.DataFrame:
     )
     if len(unknown):
         raise InputError(
-            f"the verdict {unknown['verdict'][0]!r} on {_named(unknown[:1])} is not understood; "
+            f"{unknown['place'][0]}: the verdict {unknown['verdict'][0]!r} is not understood; "
             "write right or wrong, or leave it blank"
         )
     right = [True if word in _RIGHT else False if word in _WRONG else None for word in words]
     lines = lines.with_columns(right=pl.Series(right, dtype=bool)).drop_nulls("right")
     for name in ("id", "tag"):
         if len(blank := lines.filter(pl.col(name).str.strip_chars() == "")):
-            raise InputError(f"a verdict has no {name}: {_named(blank[:1])}")
+            raise InputError(f"{blank['place'][0]}: a verdict has no {name}")
     return lines
 
 

@@ -53,8 +53,13 @@ def audit(
         raise InputError("two of the outputs are the same file")
     from labelsieve import auditing, io
 
+    io.check_table_output(output)
+    for path in outputs:
+        auditing.protect_verdicts(path)
     model = make_method("sieve", options.parse_settings(settings), random_state=seed, n_jobs=jobs)
     dataset = io.load_dataset(data, **reading)
+    if cleaned:
+        io.check_cleaned_output(dataset, cleaned)
     result = auditing.audit(dataset, verified=verified, **model.get_params())
     if cleaned:
         kept = result.cleaned(threshold)

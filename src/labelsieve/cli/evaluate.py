@@ -54,7 +54,7 @@ def evaluate(
     """Cross-validate a method."""
     if output:
         check_output(output, [data, test, verified])
-    rates = _parse_rates(false_rates)
+    rates = parse_rates(false_rates)
     from labelsieve import evaluation, io
 
     model = make_method(method, options.parse_settings(settings), random_state=seed, n_jobs=jobs)
@@ -83,7 +83,8 @@ def evaluate(
             scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def _parse_rates(text: str | None) -> Any:
+def parse_rates(text: str | None) -> Any:
+    """Read the value of `--false-rates`."""
     try:
         return None if text is None else tuple(float(part) for part in text.split(","))
     except ValueError:

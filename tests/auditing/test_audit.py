@@ -1,0 +1,175 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics import roc_auc_score
+
+from labelsieve import audit
+from labelsieve.auditing.evidence import confused_pairs, similar_rows
+from labelsieve.errors import InputError
+from labelsieve.noise import make_over_tagged
+
+X, Y, TRUTH = make_over_tagged(600, 10, 5, [0.05, 0.1, 0.2, 0.3, 0.5])
+GIVEN, WRONG = Y == 1, Y > TRUTH
+VERIFIED = np.where((np.arange(600) < 100)[:, None] & GIVEN, TRUTH, np.nan)
+
+
+@pytest.fixture(scope="module")
+def unaided():
+    return audit(X, Y)
+
+
+@pytest.fixture(scope="module")
+def aided():
+    return audit(X, Y, VERIFIED)
+
+
+def test_planted_tags_rank_above_true_ones(unaided):
+    assert np.array_equal(np.isnan(unaided.p_wrong), ~GIVEN)
+    assert roc_auc_score(WRONG[GIVEN], unaided.p_wrong[GIVEN]) > 0.8
+
+
+def test_without_verdicts_the_count_is_called_a_guess(unaided):
+    value, low, high = unaided.n_wrong
+    assert low == 0 < value < high
+    assert WRONG.sum() < high
+    assert "No tag has been checked" in str(unaided)
+
+
+def test_verdicts_settle_their_tags_and_narrow_the_interval(unaided, aided):
+    assert np.array_equal(aided.p_wrong[:100], 1 - VERIFIED[:100], equal_nan=True)
+    assert aided.n_checked == Y[:100].sum()
+    _, low, high = aided.n_wrong
+    assert low <= WRONG.sum() <= high
+    assert high - low < unaided.n_wrong.high / 3
+
+
+def test_tags_add_up_and_their_rates_are_near_the_planted_ones(aided):
+    tags = aided.by_tag()
+    assert tags["wrong"].sum() == pytest.approx(aided.n_wrong.value)
+    assert tags["given"].to_list() == Y.sum(axis=0).tolist()
+    rates = WRONG.sum(axis=0) / (1 - TRUTH).sum(axis=0)
+    assert tags["false_rate"].to_numpy() == pytest.approx(rates, abs=0.1)
+
+
+def test_with_everything_checked_the_count_is_exact():
+    result = audit(X, Y, TRUTH)
+    assert result.n_wrong == (WRONG.sum(),) * 3
+    assert np.array_equal(result.cleaned(), TRUTH)
+    assert len(result.rows_to_check()) == 0
+    assert "Wrong" in result._repr_html_()
+
+
+def test_suspects_are_all_given_tags_worst_first(aided):
+    table = aided.suspects(evidence=7)
+    rows, tags = table["id"].cast(int).to_numpy() - 1, table["tag"].cast(int).to_numpy()
+    assert len(table) == Y.sum()
+    assert table["p_wrong"].is_sorted(descending=True)
+    assert np.array_equal(table["p_wrong"], aided.p_wrong[rows, tags])
+    verdicts = table["checked"].replace_strict({"right": 1.0, "wrong": 0.0}).to_numpy()
+    assert np.array_equal(verdicts, VERIFIED[rows, tags], equal_nan=True)
+    shown = table.drop_nulls("similar_share")
+    assert shown.equals(aided.suspects(7, checked=False))
+    for tag, other in shown.drop_nulls("similar_without").select("tag", "similar_without").rows():
+        assert not Y[int(other) - 1, int(tag)]
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_similar_rows_agree_with_brute_force(store):
+    p_wrong = np.where(GIVEN, 0.1, np.nan)
+    rows, tags = (part[:40] for part in np.nonzero(GIVEN))
+    found = similar_rows(store(X), p_wrong, rows, tags, 1)
+    for at, (row, tag) in enumerate(zip(rows, tags, strict=True)):
+        order = np.argsort(cdist(X[[row]], X)[0])[1:51]
+        has = GIVEN[order, tag]
+        assert found.share[at] == has[:10].mean()
+        assert found.with_tag[at] == [*order[has], -1][0]
+        assert found.without_tag[at] == [*order[~has], -1][0]
+
+
+def test_a_duplicate_is_evidence_but_the_row_itself_is_not():
+    p_wrong = np.zeros((80, 1))
+    rows = np.arange(80)
+    found = similar_rows(np.ones((80, 2)), p_wrong, rows, np.zeros(80, dtype=int), 1)
+    assert (found.with_tag >= 0).all()
+    assert (found.with_tag != rows).all()
+
+
+def test_a_planted_confusion_is_found_in_checked_rows():
+    X, Y, truth = make_over_tagged(600, 10, 5, 0.05)
+    Y[:, 1] |= truth[:, 3] & (np.random.default_rng(1).random(600) < 0.8)
+    verified = np.where(np.arange(600)[:, None] < 200, truth, np.nan)
+    result = audit(X, Y, verified, tag_names=["a", "wolf", "c", "dog", "e"])
+    assert result.confusions().select("tag", "beside").row(0) == ("wolf", "dog")
+    assert "'wolf' on rows of 'dog'" in str(result)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_independent_noise_is_no_confusion(seed):
+    _, Y, truth = make_over_tagged(2000, 2, 10, 0.3, seed)
+    assert len(confused_pairs(np.where(Y, 1.0 - truth, np.nan), Y == 1).tag) == 0
+
+
+@pytest.mark.parametrize("threshold", [0, 0.5, 1])
+def test_cleaning_follows_verdicts_at_any_threshold(aided, threshold):
+    cleaned = aided.cleaned(threshold)
+    assert np.array_equal(cleaned[:100], TRUTH[:100])
+    assert np.array_equal(cleaned[100:], GIVEN[100:] & (aided.p_wrong[100:] <= threshold))
+
+
+def test_rows_to_check_are_new_distinct_and_seeded(aided):
+    rows = aided.rows_to_check(50)
+    assert len(set(rows)) == 50
+    assert rows.min() >= 100
+    assert np.array_equal(rows, aided.rows_to_check(50))
+    assert sorted(aided.rows_to_check(10_000)) == list(range(100, 600))
+
+
+def test_frames_names_and_threads_change_nothing(unaided):
+    names = [[str(tag) for tag in np.flatnonzero(row)] for row in Y]
+    for features in (pd.DataFrame(X).add_prefix("f"), pl.DataFrame(X)):
+        result = audit(features, names, n_jobs=1)
+        np.testing.assert_allclose(result.p_wrong, unaided.p_wrong, atol=1e-3)
+        assert len(result.suspects(3)) == len(result.rows_to_check(3)) == 3
+
+
+def test_a_data_frame_s_text_is_shown_with_its_suspects():
+    texts = [f"this is a long enough story about number {row}" for row in range(99)]
+    table = audit(pd.DataFrame({"text": [*texts, None]}), Y[:100]).suspects()
+    assert table["text"].to_list() == [[*texts, ""][row - 1] for row in table["row"]]
+
+
+def test_the_notebook_summary_shows_markup_as_text():
+    names = [f"<img src={tag}>" for tag in range(5)]
+    page = audit(X, Y, tag_names=names, ids=[f"<i>{row}" for row in range(600)])._repr_html_()
+    assert "&lt;img src=4&gt;" in page
+    assert "<img" not in page
+    assert "<i>" not in page
+
+
+@pytest.mark.filterwarnings("ignore::labelsieve.errors.DataWarning")
+@pytest.mark.parametrize(
+    "tags",
+    [[[1, 0]], [[1, 0], [0, 1]], [[1, 0]] * 5, [[1, 1, 0], [1, 0, 0], [1, 0, 0]], [[1], [0], [1]]],
+)
+def test_tiny_data_and_constant_tags(tags):
+    result = audit(X[: len(tags)], tags)
+    assert np.array_equal(np.isnan(result.p_wrong), np.equal(tags, 0))
+    assert len(result.suspects()) == np.sum(tags)
+    assert np.isfinite(result.by_tag().drop("tag").to_numpy()).all()
+    assert "given tags" in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": X[:5]}, "600 rows"),
+        ({"verified": VERIFIED[:5]}, "shape of Y"),
+        ({"ids": ["a"] * 600}, "600 different"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        audit(**{"X": X, "Y": Y} | arguments)

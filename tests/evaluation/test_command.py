@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from labelsieve import evaluate, load_dataset
+from labelsieve.metrics import METRICS
+from labelsieve.noise import make_over_tagged
+
+
+@pytest.fixture
+def table():
+    X, Y, _ = make_over_tagged(150, 4, 4)
+    tags = ["|".join(f"t{tag}" for tag in np.flatnonzero(row)) for row in Y]
+    return pl.DataFrame(X, schema=list("abcd")).with_columns(tags=pl.Series(tags))
+
+
+@pytest.fixture
+def path(table, tmp_path):
+    table.write_csv(tmp_path / "rows.csv")
+    return tmp_path / "rows.csv"
+
+
+def test_json_is_what_python_gives(cli, path):
+    options = ["--method", "ml-knn", "--candidates", 3, "--folds", 3, "--seed", 5, "--json"]
+    report = json.loads(cli("evaluate", path, *options).out)
+    result = evaluate("ml-knn", load_dataset(path), candidates=3, folds=3, random_state=5)
+    assert {name: figure["mean"] for name, figure in report["metrics"].items()} == result.mean
+    assert list(report["metrics"]) == list(METRICS)
+
+
+def test_accuracy_is_shown_only_for_tags_declared_clean(cli, path):
+    command = ["evaluate", path, "--folds", 2]
+    assert "F1" not in cli(*command).out
+    assert "Micro-F1" in cli(*command, "--clean").out
+
+
+def test_output_follows_the_name_of_the_file(cli, path, tmp_path):
+    for name in ("out.csv", "out.json", "out.txt"):
+        options = ["--method", "ml-knn", "--false-rates", "0.1,0.3", "-o", tmp_path / name]
+        assert cli("evaluate", path, *options).out == ""
+    mean = json.loads((tmp_path / "out.json").read_text())["metrics"]["hamming_loss"]["mean"]
+    assert pl.read_csv(tmp_path / "out.csv")["mean"][0] == pytest.approx(mean, abs=1e-4)
+    assert f"{mean:.3f} ± " in (tmp_path / "out.txt").read_text(encoding="utf-8")
+
+
+def test_a_test_file_is_matched_by_name_and_its_new_tags_are_counted(cli, table, tmp_path):
+    table[:100].write_csv(tmp_path / "train.csv")
+    test = table[100:].with_columns(pl.col("tags") + "|new")
+    test.write_csv(tmp_path / "same.csv")
+    test.select(reversed(test.columns)).write_csv(tmp_path / "reversed.csv")
+    same, reverse = (
+        json.loads(cli("evaluate", tmp_path / "train.csv", "--test", file, "--clean", "--json").out)
+        for file in (tmp_path / "same.csv", tmp_path / "reversed.csv")
+    )
+    assert same["metrics"] == reverse["metrics"]
+    assert (same["n_rows"], same["unseen_tags"]) == (50, {"new": 50})
+
+
+def test_a_group_column_decides_the_folds(cli, table, tmp_path):
+    table.with_columns(author=np.arange(150) % 3).write_csv(tmp_path / "rows.csv")
+    run = cli("evaluate", tmp_path / "rows.csv", "--group", "author", "--folds", 4)
+    assert run.status == 2
+    assert "at least 4 groups, not 3" in run.err
+
+
+@pytest.mark.parametrize(
+    "options", [["--folds", 1], ["--false-rates", "much"], ["--set", "nothing=1"], ["--folds", 999]]
+)
+def test_bad_options_give_one_line(cli, path, options):
+    run = cli("evaluate", path, *options)
+    assert (run.status, run.out) == (2, "")
+    assert run.err.splitlines()[-1].startswith("error: ")

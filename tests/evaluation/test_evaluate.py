@@ -1,0 +1,172 @@
+import json
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, label_ranking_loss
+from sklearn.model_selection import PredefinedSplit, cross_validate
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+from labelsieve import Sieve, evaluate
+from labelsieve.errors import DataWarning, InputError
+from labelsieve.evaluation import run_fold, warnings_once
+from labelsieve.metrics import METRICS
+from labelsieve.noise import make_over_tagged
+from labelsieve.reporting import note
+from labelsieve.splits import make_folds
+
+X, Y, TRUTH = make_over_tagged(240, 8, 5, 0.3)
+ROW_NUMBERS = np.arange(240.0)[:, None]
+LOGISTIC = OneVsRestClassifier(LogisticRegression())
+
+
+def spy(takes_verdicts=False):
+    """An estimator for ROW_NUMBERS, and the list of what each of its fits was given."""
+    fits = []
+
+    class Spy(BaseEstimator):
+        def fit(self, X, Y):
+            fits.append({"rows": X[:, 0].astype(int), "Y": Y})
+            return self
+
+        def predict(self, X):
+            return np.ones((len(X), 5), dtype=int)
+
+    class VerdictSpy(Spy):
+        def fit(self, X, Y, verified=None):
+            super().fit(X, Y)
+            fits[-1]["verified"] = verified
+
+    return (VerdictSpy if takes_verdicts else Spy)(), fits
+
+
+def test_figures_agree_with_scikit_learn():
+    result = evaluate(LOGISTIC, X, Y, truth=TRUTH, folds=4, random_state=3)
+    cv = PredefinedSplit(make_folds(Y, 4, random_state=3))
+    run = cross_validate(LOGISTIC, X, Y, cv=cv, return_estimator=True, return_indices=True)
+    fitted = list(zip(run["estimator"], run["indices"]["test"], strict=True))
+    f1 = [f1_score(TRUTH[rows], m.predict(X[rows]), average="micro") for m, rows in fitted]
+    assert list(result.mean) == list(METRICS)
+    assert result.mean["micro_f1"] == pytest.approx(np.mean(f1))
+    assert result.std["micro_f1"] == pytest.approx(np.std(f1, ddof=1))
+    model, rows = fitted[0]
+    rows = rows[~TRUTH[rows].all(axis=1)]
+    loss = label_ranking_loss(TRUTH[rows], model.decision_function(X[rows]))
+    assert result.folds["ranking_loss"][0] == pytest.approx(loss)
+
+
+def test_without_truth_nothing_is_called_an_accuracy():
+    result = evaluate("sieve", X, Y, folds=2)
+    assert not set(result.mean) & set(METRICS)
+    assert result.mean["given_tags_per_row"] == pytest.approx(Y.sum(axis=1).mean())
+    assert 5 * np.log(0.5) < result.mean["candidate_log_likelihood"] < 0
+    assert "None of these is an accuracy" in str(result)
+
+
+def test_verdicts_give_estimates_near_the_truth():
+    verified = np.where(ROW_NUMBERS < 100, TRUTH, np.nan)
+    estimated = evaluate(LOGISTIC, X, Y, verified=verified, folds=3)
+    actual = evaluate(LOGISTIC, X, Y, verified=verified, truth=TRUTH, folds=3)
+    for name in ("hamming_loss", "micro_f1"):
+        value, low, high = estimated.estimates[name]
+        assert low < value < high < low + 0.1
+        assert value == pytest.approx(actual.mean[name], abs=0.04)
+
+
+@pytest.mark.parametrize("takes_verdicts", [True, False])
+def test_a_fit_sees_only_the_verdicts_of_its_own_rows(takes_verdicts):
+    model, fits = spy(takes_verdicts)
+    verified = np.where(ROW_NUMBERS < 100, TRUTH, np.nan)
+    evaluate(model, ROW_NUMBERS, Y, truth=TRUTH, verified=verified, folds=3)
+    assert [len(fit["rows"]) for fit in fits] == [160] * 3
+    for fit in fits:
+        rows = fit["rows"]
+        if takes_verdicts:
+            assert np.array_equal(fit["verified"], verified[rows], equal_nan=True)
+            assert np.array_equal(fit["Y"], Y[rows])
+        else:
+            assert np.array_equal(fit["Y"], np.where(rows[:, None] < 100, TRUTH[rows], Y[rows]))
+
+
+def test_planted_tags_reach_the_fit_and_never_the_scoring():
+    model, fits = spy()
+    result = evaluate(model, ROW_NUMBERS, TRUTH, candidates=4, folds=2)
+    assert result.mean["hamming_loss"] == pytest.approx(1 - TRUTH.mean())
+    truth = TRUTH[fits[0]["rows"]]
+    assert np.array_equal(fits[0]["Y"].sum(axis=1), np.maximum(truth.sum(axis=1), 4))
+    evaluate(model, ROW_NUMBERS, TRUTH, false_rates=(0.4, 0.6), folds=2)
+    assert 0.35 < fits[2]["Y"][truth == 0].mean() < 0.65
+
+
+def test_a_group_is_never_on_both_sides():
+    model, fits = spy()
+    evaluate(model, ROW_NUMBERS, Y, groups=np.arange(240) // 8, folds=3, stratify=True)
+    assert all(set(np.bincount(fit["rows"] // 8)) == {0, 8} for fit in fits)
+
+
+def test_the_seed_reaches_an_unseeded_estimator():
+    forest = RandomForestClassifier(3)
+    first, again = (evaluate(forest, X, TRUTH, clean=True, folds=2).mean for _ in range(2))
+    assert first == again
+    assert forest.random_state is None
+
+
+@pytest.mark.parametrize("model", [Sieve(random_state=0), KNeighborsClassifier()])
+def test_text_is_encoded_from_the_training_rows_alone(model):
+    texts = [f"{'apple pie' if row[0] else 'pear tart'} is a dish that we bake" for row in TRUTH]
+    train, test = pl.DataFrame({"text": texts[:200]}), pl.DataFrame({"text": texts[200:]})
+    plain = run_fold(model, train, TRUTH[:200], test, TRUTH[200:])
+    padded = run_fold(model, train, TRUTH[:200], pl.DataFrame({"text": texts[200:] + ["pie"] * 99}))
+    assert np.array_equal(plain.prediction[:, 0], TRUTH[200:, 0])
+    np.testing.assert_allclose(plain.scores[:, 0], padded.scores[:40, 0], rtol=1e-4)
+    assert min(plain.fit_seconds, plain.predict_seconds) > 0
+
+
+def test_a_tag_only_in_the_test_set_is_counted_as_missed(caplog):
+    names = [[f"t{tag}" for tag in np.flatnonzero(row)] for row in TRUTH]
+    test = [[*row, "new"] for row in names[200:]]
+    with pytest.warns(DataWarning, match="'new'"):
+        result = evaluate("sieve", X[:200], names[:200], clean=True, test=(X[200:], test))
+    assert result.unseen_tags == {"new": 40}
+    assert result.mean["hamming_loss"] > 1 / 6
+    assert "used 40 times" in caplog.text
+    assert json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_a_warning_shows_once_for_all_folds():
+    rare = np.column_stack([Y, np.eye(240, 12, dtype=int)])
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("always")
+        result = evaluate("sieve", X, rare, folds=3)
+    assert sum("constant score" in str(warning.message) for warning in shown) == 1
+    assert sum(result.unseen_tags.values()) == 12
+
+
+def test_only_repeats_of_a_note_are_dropped(caplog):
+    with warnings_once():
+        for message in ("Kept 1,200 rows of 'a'", "Kept 90 rows of 'b', 'c'", "Something else"):
+            note(message)
+    note("Something else")
+    assert caplog.messages == ["Kept 1,200 rows of 'a'", "Something else", "Something else"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"candidates": 9}, "at most 5"),
+        ({"candidates": 3, "false_rates": 0.1}, "not both"),
+        ({"false_rates": (0.5, 0.1)}, "highest false rate"),
+        ({"candidates": 3, "verified": TRUTH}, "planted"),
+        ({"clean": True, "truth": TRUTH}, "true tags of its own"),
+        ({"truth": TRUTH[:, :3]}, "5 tags but truth has 3"),
+        ({"test": (X, Y * 0)}, "no tags"),
+    ],
+)
+def test_contradictory_settings_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        evaluate("sieve", X, Y, **options)
