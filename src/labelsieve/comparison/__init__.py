@@ -1,0 +1,7 @@
+"""Methods × data sets × noise levels on shared folds, with tables, tests and diagrams."""
+
+from labelsieve.comparison.api import compare
+from labelsieve.comparison.folder import load_comparison
+from labelsieve.comparison.result import Comparison
+
+__all__ = ["Comparison", "compare", "load_comparison"]

@@ -1,0 +1,36 @@
+"""The figures of a comparison."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from labelsieve.comparison.result import Comparison, direction, title
+from labelsieve.comparison.tables import problem_name
+from labelsieve.plots import ScoresDisplay
+from labelsieve.plots.display import panels
+
+
+def diagrams(result: Comparison, test: str, measures: Sequence[str]) -> Figure | None:
+    """A critical-difference diagram for each of the measures that allows `test`."""
+    measures = [
+        measure
+        for measure in measures
+        if (table := result.ranked(measure))
+        and (test != "bonferroni-dunn" or result.control in table.methods)
+    ]
+    displays = [result.diagram(measure, test) for measure in measures]
+    return panels(displays, [title(m) for m in measures], 2) if displays else None
+
+
+def scores(result: Comparison, measures: Sequence[str]) -> Figure | None:
+    """Means and standard deviations, a panel for each measure."""
+    displays = {}
+    for measure in measures:
+        means, stds = result.means(measure), result.stds(measure)
+        rows = np.flatnonzero(np.isfinite(means).any(axis=1))
+        if names := [problem_name(result.problems[row]) for row in rows]:
+            better = {1: "lower is better", -1: "higher is better", 0: ""}[direction(measure)]
+            display = ScoresDisplay(means[rows], stds[rows], names, result.methods, better)
+            displays[title(measure)] = display
+    return panels(list(displays.values()), list(displays), 3) if displays else None

@@ -1,0 +1,90 @@
+"""Run the cells that are not stored yet, and store each as it finishes."""
+
+import warnings
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+from labelsieve.comparison.cells import Outcome, run_cell
+from labelsieve.comparison.methods import Method
+from labelsieve.comparison.problems import Problem
+from labelsieve.comparison.store import CellStore
+from labelsieve.comparison.workers import LocalWorkers
+from labelsieve.evaluation import warnings_once
+from labelsieve.reporting import note, progress
+from labelsieve.threads import thread_count
+
+
+class Cell(NamedTuple):
+    """One method on one fold of one problem."""
+
+    problem: Problem
+    method: Method
+    fold: int
+
+
+def stored_cells(cells: Iterable[Cell], store: CellStore | None) -> dict[Cell, Outcome]:
+    """The outcomes of those cells that have been run before."""
+    return {cell: outcome for cell in cells if store and (outcome := store.get(*cell))}
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    store: CellStore | None,
+    n_jobs: int | None = None,
+    executor: Executor | None = None,
+) -> dict[Cell, Outcome]:
+    """The outcome of every cell. Failures are reported and not stored, so a rerun retries them."""
+    outcomes = stored_cells(cells, store)
+    if outcomes:
+        note(f"Reusing {len(outcomes):,} stored cells of {len(cells):,}")
+    fits: dict[tuple[Problem, str, int], list[Cell]] = {}
+    # Fold by fold, so that every method is tried early and a run cut short is still balanced.
+    for cell in sorted(cells, key=lambda cell: cell.fold):
+        if cell not in outcomes:
+            fits.setdefault((cell.problem, cell.method.fit_key, cell.fold), []).append(cell)
+    reported: set[tuple[Problem, Method]] = set()
+    with (
+        progress("Cells", len(cells) - len(outcomes)) as advance,
+        closing(_finished(list(fits.values()), thread_count(n_jobs), executor)) as finished,
+    ):
+        for cell, outcome in finished:
+            outcomes[cell] = outcome
+            if outcome.error is None and store:
+                store.put(*cell, outcome)
+            elif outcome.error is not None and cell[:2] not in reported:
+                reported.add(cell[:2])
+                where = f"{cell.problem.dataset} ({cell.problem.noise})"
+                note(f"{cell.method.name} failed on {where}: {outcome.error}")
+            advance()
+    with warnings_once():
+        for cell in cells:
+            for message in outcomes[cell].notes:
+                note(f"{cell.method.name} on {cell.problem.dataset}: {message}")
+    return outcomes
+
+
+def _finished(
+    fits: list[list[Cell]], n_workers: int, executor: Executor | None
+) -> Generator[tuple[Cell, Outcome], None, None]:
+    if executor is None and (n_workers == 1 or not fits):
+        for cells in fits:
+            yield from zip(cells, run_cell(*_arguments(cells)), strict=True)
+        return
+    with ExitStack() as cleanup:
+        # Cells on this process's own threads would leave one another's warning filters behind.
+        cleanup.enter_context(warnings.catch_warnings())
+        executor = executor or cleanup.enter_context(LocalWorkers(min(n_workers, len(fits))))
+        futures = {executor.submit(run_cell, *_arguments(cells)): cells for cells in fits}
+        cleanup.callback(lambda: [future.cancel() for future in futures])
+        for future in as_completed(futures):
+            cells = futures[future]
+            error = future.exception()
+            results = [Outcome.failure(error)] * len(cells) if error else future.result()
+            yield from zip(cells, results, strict=True)
+
+
+def _arguments(cells: list[Cell]) -> tuple:
+    problem, method, fold = cells[0]
+    return problem, fold, method.estimator, [cell.method.after_fit for cell in cells]
