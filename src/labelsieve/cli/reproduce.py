@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from labelsieve.cli import options
+from labelsieve.cli.compare import Folder, Workers
+
+
+def reproduce(
+    paper: Annotated[str, Argument(metavar="PAPER", help="pamb or ml2c.")],
+    data_folder: Annotated[Path, Argument(metavar="DATA_FOLDER", help="The public sets.")],
+    output: Folder,
+    parts: Annotated[
+        list[str] | None,
+        Option(
+            "--part",
+            metavar="NAME",
+            help="Run only this part. pamb has main, decoders, zeros, length and resampled; "
+            "ml2c has medium, large and timing. May be repeated.",
+        ),
+    ] = None,
+    methods: Annotated[
+        list[str] | None,
+        Option("--method", metavar="NAME", help="Run only this method. May be repeated."),
+    ] = None,
+    datasets: Annotated[
+        list[str] | None,
+        Option("--dataset", metavar="NAME", help="Run only this set. May be repeated."),
+    ] = None,
+    first_folds: Annotated[
+        int,
+        Option("--first-folds", metavar="N", min=0, max=10, help="Run only N of the ten folds."),
+    ] = 10,
+    seed: options.Seed = 0,
+    jobs: Workers = None,
+) -> None:
+    """Rerun the experiments of the PAMB or the ML2C paper.
+
+    Finished cells are kept, and the report shows all of them, so a long run can be done in pieces.
+    """
+    from labelsieve import reproduction
+
+    reproduction.reproduce(
+        paper,
+        data_folder,
+        output,
+        parts=parts or (),
+        methods=methods or (),
+        datasets=datasets or (),
+        first_folds=first_folds,
+        random_state=seed,
+        n_jobs=jobs,
+    )
+    print(output / "report.md")
