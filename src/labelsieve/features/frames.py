@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError, quoted
-from labelsieve.io import Layout
-from labelsieve.io.columns import KINDS, infer_kind, number_matrix, numeric_names, read_features
+from labelsieve.io.columns import infer_kind, number_matrix, numeric_names, read_features
+from labelsieve.io.dataset import KINDS, Layout
 from labelsieve.io.names import match_columns
 from labelsieve.io.roles import is_id
 from labelsieve.io.table import Table, as_text, column_of

@@ -9,6 +9,7 @@ from labelsieve.io.load import load_dataset, read_batches
 if TYPE_CHECKING:
     from labelsieve.io.cleaned import check_cleaned_output as check_cleaned_output
     from labelsieve.io.cleaned import write_cleaned as write_cleaned
+    from labelsieve.io.predictions import predict_file as predict_file
     from labelsieve.io.writing import check_table_output as check_table_output
     from labelsieve.io.writing import join_tags as join_tags
     from labelsieve.io.writing import read_text_table as read_text_table
@@ -19,6 +20,7 @@ _HOME_OF = {
     "check_cleaned_output": "cleaned",
     "check_table_output": "writing",
     "join_tags": "writing",
+    "predict_file": "predictions",
     "read_text_table": "writing",
     "write_cleaned": "cleaned",
     "write_table": "writing",

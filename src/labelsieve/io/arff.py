@@ -1,61 +1,27 @@
 """ARFF, dense or sparse, with its tags named by a Mulan XML file or by MEKA's `-C n`."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import arff
 import numpy as np
 from scipy import sparse
 
 from labelsieve.errors import InputError, quoted
 from labelsieve.io import names as naming
+from labelsieve.io.arff_parsing import Contents, parse_arff
 from labelsieve.io.dataset import Dataset, Kind, Layout, Source, row_numbers
-from labelsieve.io.limits import MAX_COLUMNS, check_limit
 from labelsieve.io.matrices import as_dense, checked_features, checked_tags
 from labelsieve.io.options import Options
 from labelsieve.io.streams import TextFile, first_line
-
-_FLAGS = {"0": 0, "1": 1, "-1": -1, "+1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
-_DATE_TYPE = re.compile(r"^(\s*@attribute\s+.*?\s)date(\s+(\".*\"|'.*'|\S+))?\s*$", re.I)
-
-
-@dataclass
-class _Contents:
-    """All values as one matrix. A column that has `levels` holds positions in that list."""
-
-    relation: str
-    names: list[str]
-    values: Any
-    levels: dict[str, list[str]]
-    strings: list[str]
-    dates: list[str]
-    lines: np.ndarray
-
-    def __post_init__(self) -> None:
-        self.position = {name: at for at, name in enumerate(self.names)}
-
-    def matrix(self, names: list[str]) -> Any:
-        picked = self.values[:, [self.position[name] for name in names]]
-        return picked if sparse.issparse(picked) else np.ascontiguousarray(picked)
-
-    def cells(self, name: str) -> list[str | None]:
-        column, levels = as_dense(self.matrix([name])).ravel(), self.levels.get(name)
-        return [
-            None if value != value else levels[int(value)] if levels else f"{value:.17g}"
-            for value in column.tolist()
-        ]
-
-    def place(self, names: list[str]) -> Any:
-        return lambda row, column: f"line {self.lines[row]}, attribute {names[column]!r}"
 
 
 def read_arff(path: Path, options: Options) -> Dataset:
     """Read an ARFF file. `tags` may also be an XML file, or a count as MEKA writes it."""
     file = TextFile(path, options.encoding)
-    contents = _parse(re.split(r"\r\n|\r|\n", file.read()))
+    contents = parse_arff(file.lines())
     declared = _declared_tags(path, contents, options)
     named = replace(options, tags=None if declared else options.tags).named_columns(contents.names)
     tags = [name for name in declared or named["tags"] if name not in named["ignore"]]
@@ -87,95 +53,7 @@ def read_arff(path: Path, options: Options) -> Dataset:
     )
 
 
-def _parse(lines: list[str]) -> _Contents:
-    start = next((at for at, line in enumerate(lines) if line.strip().lower() == "@data"), None)
-    if start is None:
-        raise InputError("it has no @data line, so it is cut short or not an ARFF file")
-    check_limit(sum(line.lstrip()[:1] == "@" for line in lines[:start]) - 1, MAX_COLUMNS, "columns")
-    rows = [at for at in range(start + 1, len(lines)) if lines[at].strip()[:1] not in ("", "%")]
-    if not rows:
-        raise InputError("it has no rows")
-    # liac-arff knows no dates, and wants a space after each keyword.
-    plain = [re.sub(r"^\s*(@\w+)\s+", r"\1 ", line) for line in lines[:start]]
-    header = [_DATE_TYPE.sub(r"\1string", line) for line in plain]
-    is_date = [a != b for a, b in zip(plain, header, strict=True) if a[:10].lower() == "@attribute"]
-    is_sparse = all(lines[at].lstrip().startswith("{") for at in rows)
-    try:
-        parsed = arff.ArffDecoder().decode(
-            iter([*header, "@data", *(line.strip() for line in lines[start + 1 :])]),
-            encode_nominal=True,
-            return_type=arff.LOD if is_sparse else arff.DENSE,
-        )
-    except arff.ArffException as error:
-        error.message = error.message.replace("%", "%%").replace("%%d", "%d", 1)
-        raise InputError(first_line(error)) from error
-    except (ValueError, IndexError, OverflowError) as error:
-        raise InputError(f"it is not valid ARFF ({first_line(error)})") from error
-    names = [re.sub(r"\\(.)", r"\1", name) for name, _ in parsed["attributes"]]
-    types = dict(zip(names, (kind for _, kind in parsed["attributes"]), strict=True))
-    levels = {name: kind for name, kind in types.items() if isinstance(kind, list)}
-    strings = [name for name in names if types[name] == "STRING"]
-    for name in strings:
-        levels[name] = _number_strings(parsed["data"], names.index(name), is_sparse)
-    values = _sparse_values(parsed["data"], len(names)) if is_sparse else None
-    values = np.array(parsed["data"], dtype=float) if values is None else values
-    dates = [name for name, date in zip(names, is_date, strict=True) if date]
-    contents = _Contents(
-        parsed["relation"], names, values, levels, strings, dates, np.array(rows) + 1
-    )
-    _decode_flags(contents)
-    return contents
-
-
-def _number_strings(rows: list[Any], column: int, is_sparse: bool) -> list[str]:
-    """Replace a column's strings by their positions in the list that is returned."""
-    position = {"": 0}
-    for row in rows:
-        if (cell := row.get(column) if is_sparse else row[column]) is not None:
-            row[column] = position.setdefault(cell, len(position))
-    return list(position)
-
-
-def _sparse_values(rows: list[dict[int, Any]], width: int) -> Any:
-    values = np.array([value for row in rows for value in row.values()], dtype=float)
-    columns = np.array([column for row in rows for column in row], dtype=np.int32)
-    starts = np.cumsum([0, *map(len, rows)]).astype(np.int32)
-    return sparse.csr_array((values, columns, starts), (len(rows), width))
-
-
-def _decode_flags(contents: _Contents) -> None:
-    """Turn nominal columns such as {0,1}, {1,0} and {false,true} into the numbers they stand for."""
-    changed = {}
-    for name, levels in list(contents.levels.items()):
-        meanings = [_FLAGS.get(str(level).lower()) for level in levels]
-        if name not in contents.strings and len(levels) <= 2 and None not in meanings:
-            del contents.levels[name]
-            if meanings != list(range(len(levels))):
-                changed[contents.position[name]] = np.array([*meanings, np.nan], dtype=float)
-    is_sparse = sparse.issparse(contents.values)
-    if not changed:
-        return
-    columns = list(changed)
-    old = as_dense(contents.values[:, columns])
-    new = np.column_stack(
-        [changed[at][np.nan_to_num(old[:, k], nan=-1).astype(int)] for k, at in enumerate(columns)]
-    )
-    if not is_sparse:
-        contents.values[:, columns] = new
-        return
-    # A sparse row leaves out the first declared value. A file that writes that value, and never
-    # the other, was made by a program that leaves out zeros instead.
-    written = contents.values[:, columns].tocoo()
-    if not np.nansum(written.data) and written.nnz:
-        kept = np.zeros_like(new)
-        kept[written.coords] = new[written.coords]
-        new = np.where(np.nanmin(new, axis=0) < 0, new, kept)
-    others = np.setdiff1d(np.arange(len(contents.names)), columns)
-    joined = sparse.hstack([contents.values[:, others], sparse.csr_array(new)], format="csr")
-    contents.values = joined[:, np.argsort(np.r_[others, columns])]
-
-
-def _declared_tags(path: Path, contents: _Contents, options: Options) -> list[str]:
+def _declared_tags(path: Path, contents: Contents, options: Options) -> list[str]:
     """The tags by an XML file or a count, in the order of the attributes."""
     choice = options.tags if isinstance(options.tags, str | int | Path) else None
     if options.tags and len(listed := [choice] if choice else list(options.tags)) == 1:
@@ -191,7 +69,7 @@ def _declared_tags(path: Path, contents: _Contents, options: Options) -> list[st
     if options.layout is not None and options.layout.features:
         return []
     count = re.search(r"(?:^|[\s:])-[Cc]\s+(-?\d+)", contents.relation)
-    xml = _find_xml(path)
+    xml = find_xml(path)
     if xml is None:
         tags = _counted_tags(int(count[1]), contents.names) if count else []
         if count:
@@ -204,8 +82,14 @@ def _declared_tags(path: Path, contents: _Contents, options: Options) -> list[st
     return tags
 
 
-def _find_xml(path: Path) -> Path | None:
-    stem = path.name[: path.name.lower().rindex(".arff")]
+def xml_stem(path: Path) -> str:
+    """The file's name without `.arff` and any compression."""
+    return path.name[: path.name.lower().rindex(".arff")]
+
+
+def find_xml(path: Path) -> Path | None:
+    """The XML file of the same name. `scene-train.arff` also finds `scene.xml`."""
+    stem = xml_stem(path)
     whole = re.sub(r"[-_.](train|test|valid|validation|val|dev)\w*$", "", stem, flags=re.I)
     options = (path.with_name(f"{name}.{end}") for name in (stem, whole) for end in ("xml", "XML"))
     return next((xml for xml in options if xml.is_file()), None)
@@ -232,14 +116,14 @@ def _counted_tags(count: int, attributes: list[str]) -> list[str]:
     return attributes[:count] if count > 0 else attributes[count:]
 
 
-def _tag_matrix(contents: _Contents, names: list[str], options: Options) -> np.ndarray:
+def _tag_matrix(contents: Contents, names: list[str], options: Options) -> np.ndarray:
     for name in names:
         if name in contents.levels:
             raise InputError(f"the tag {name!r} holds {quoted(contents.levels[name])}, not 0 and 1")
     return checked_tags(contents.matrix(names), contents.place(names), options.predicting)
 
 
-def _identifies_rows(contents: _Contents, name: str, named: dict[str, list[str]]) -> bool:
+def _identifies_rows(contents: Contents, name: str, named: dict[str, list[str]]) -> bool:
     if any(name in named[kind] for kind in ("text", "category", "number")):
         return False
     if name in contents.strings:
@@ -251,7 +135,7 @@ def _identifies_rows(contents: _Contents, name: str, named: dict[str, list[str]]
     return len(set(contents.cells(name))) == len(contents.lines) > 2
 
 
-def _ids(contents: _Contents, name: str) -> np.ndarray:
+def _ids(contents: Contents, name: str) -> np.ndarray:
     line_of: dict[str | None, int] = {}
     for cell, line in zip(contents.cells(name), contents.lines, strict=True):
         if not cell:
@@ -262,7 +146,7 @@ def _ids(contents: _Contents, name: str) -> np.ndarray:
 
 
 def _features(
-    contents: _Contents, names: list[str], named: dict[str, list[str]], options: Options
+    contents: Contents, names: list[str], named: dict[str, list[str]], options: Options
 ) -> tuple[Any, dict[str, Kind]]:
     kinds: dict[str, Kind] = {name: _kind(contents, name, named) for name in names}
     found = {name: name for name in names}
@@ -291,7 +175,7 @@ def _features(
     return pl.DataFrame({name: columns[name] for name in kinds}), kinds
 
 
-def _kind(contents: _Contents, name: str, named: dict[str, list[str]]) -> Kind:
+def _kind(contents: Contents, name: str, named: dict[str, list[str]]) -> Kind:
     for kind in ("text", "category", "number"):
         if name in named[kind]:
             return kind

@@ -13,7 +13,6 @@ from labelsieve.io.table import Table, as_text, is_list
 from labelsieve.memory import require_memory
 from labelsieve.threads import blocks, run_tasks
 
-KINDS = ("number", "category", "text", "vector")
 # Scripts that are written without spaces between words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 

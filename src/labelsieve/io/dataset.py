@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from labelsieve.storable import Storable
 
 Kind: TypeAlias = Literal["number", "category", "text", "vector"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass
@@ -56,7 +57,9 @@ class Source:
     """Where in its file each row's tags lie, so that a copy can differ in nothing else.
 
     `rows` holds line numbers for text, row numbers for a sheet and positions otherwise, all
-    counted from 1. `tag_columns` holds the position of each of `Layout.tags`, from 0.
+    counted from 1. For each of `Layout.tags`, `tag_columns` holds its position from 0, `tag_cells`
+    its cells in a table, and `transposed` whether it is a tags × rows matrix.
+    `is_aligned` says that the tags were put in a model's order, and are no longer the file's.
     """
 
     path: Path
@@ -65,10 +68,18 @@ class Source:
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
+    tag_cells: Any = None
+    transposed: list[bool] = field(default_factory=list)
     modified: int = 0
+    is_aligned: bool = False
 
     def __post_init__(self) -> None:
         self.modified = self.modified or self.path.stat().st_mtime_ns
+
+    def take(self, rows: np.ndarray) -> "Source":
+        """The origin of some of the rows."""
+        cells = None if self.tag_cells is None else self.tag_cells[rows]
+        return replace(self, rows=self.rows[rows], tag_cells=cells)
 
 
 @dataclass(eq=False, repr=False)
@@ -109,7 +120,8 @@ class Dataset:
 
     def __repr__(self) -> str:
         truth = "" if self.truth is None else ", with truth"
-        return f"<Dataset: {len(self)} rows, {self.X.shape[1]} features, {self.Y.shape[1]} tags{truth}>"
+        sizes = f"{len(self)} rows, {self.X.shape[1]} features, {self.Y.shape[1]} tags"
+        return f"<Dataset: {sizes}{truth}>"
 
     @property
     def path(self) -> Path | None:
@@ -129,12 +141,12 @@ class Dataset:
         rows = np.arange(len(self))[rows]
         return replace(
             self,
-            X=self.X[rows],
+            X=getattr(self.X, "iloc", self.X)[rows],
             Y=self.Y[rows],
             truth=None if self.truth is None else self.truth[rows],
             ids=self.ids[rows],
             groups=None if self.groups is None else self.groups[rows],
-            source=self.source and replace(self.source, rows=self.source.rows[rows]),
+            source=self.source and self.source.take(rows),
         )
 
 

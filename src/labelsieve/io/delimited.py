@@ -71,13 +71,12 @@ def read_delimited(path: Path, options: Options) -> Iterator[Table]:
 
 
 def split_records(
-    lines: Sequence[str], separator: str
+    lines: Sequence[str], separator: str, start: int = 0
 ) -> Iterator[tuple[int, int, list[str] | None]]:
     """Yield each record's first and last line, counted from 1, and its cells.
 
     The cells are None where quotes are broken. The last line is then where that showed.
     """
-    start = 0
     while start < len(lines):
         offset, remaining = start, map(lines.__getitem__, range(start, len(lines)))
         reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)

@@ -18,6 +18,11 @@ def check_limit(count: int, limit: int, what: str) -> None:
         raise TooLargeError(f"it has {count:,} {what}, and the limit is {limit:,}")
 
 
+def rows_per_batch(n_tags: int) -> int:
+    """How many rows to tag at once, so that their scores stay small however many tags there are."""
+    return max(1, 2**22 // max(1, n_tags))
+
+
 def empty_tag_matrix(n_rows: int, n_tags: int) -> np.ndarray:
     """A matrix of zeros to mark tags in, unless it is past the limit or will not fit."""
     check_limit(n_tags, MAX_TAGS, "different tags")

@@ -12,6 +12,7 @@ from scipy import sparse
 from labelsieve.errors import InputError, quoted
 from labelsieve.io.dataset import Dataset
 from labelsieve.io.matrices import align_tags
+from labelsieve.io.names import match_columns
 from labelsieve.io.options import Columns, Options
 from labelsieve.io.streams import format_of, naming
 from labelsieve.reporting import note
@@ -54,9 +55,9 @@ def load_dataset(
         A column whose rows must stay in one fold. It is not a feature.
     ignore : columns, optional
         Columns to leave out.
-    like : fitted model, optional
-        Read the file as the model's training file was read. Tags are then optional, and `Y` has
-        the model's tags in the model's order.
+    like : fitted model or Dataset, optional
+        Read the file as the training file was read, and give `Y` the training tags in their
+        order. For a model, the file need not have tags. For a data set, new tags follow the rest.
     tag_separator : str, optional
         What stands between the tags of a cell.
     decimal : {".", ","}, optional
@@ -86,19 +87,22 @@ def read_batches(path: str | PathLike[str], like: Any, **options: Any) -> Iterat
     return _read(Path(path), Options(**options), like, whole=False)
 
 
-def _read(path: Path, options: Options, model: Any, whole: bool) -> Iterator[Dataset]:
+def _read(path: Path, options: Options, like: Any, whole: bool) -> Iterator[Dataset]:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
-    if model is not None:
-        if not hasattr(model, "tag_names_"):
-            raise InputError("`like` must be a fitted labelsieve model")
-        layout = model.encoder_.layout if model.encoder_ is not None else None
-        options = replace(options, layout=layout, tag_names=model.tag_names_)
+    if isinstance(like, Dataset):
+        options = replace(options, layout=like.layout, tag_names=like.tag_names)
+    elif hasattr(like, "tag_names_"):
+        layout = like.encoder_.layout if like.encoder_ is not None else None
+        options = replace(options, layout=layout, tag_names=like.tag_names_, predicting=True)
+    elif like is not None:
+        raise InputError("`like` must be a fitted labelsieve model or a Dataset")
     unseen: Counter[str] = Counter()
     with naming(path):
         for data in _read_format(path, options, whole):
-            if model is not None:
-                data = _fit_to_model(data, model, options)
+            if like is not None:
+                width = like.n_features_in_ if options.predicting else like.X.shape[1]
+                data = _aligned(data, width, options)
             unseen.update(data.unseen_tags)
             yield data
     _report_unseen(unseen)
@@ -125,26 +129,30 @@ def _read_format(path: Path, options: Options, whole: bool) -> Iterator[Dataset]
             yield from read_tabular(path, options, whole)
 
 
-def _fit_to_model(data: Dataset, model: Any, options: Options) -> Dataset:
-    """Give the rows the model's tags, and check that they have the model's features."""
-    X, width = data.X, model.n_features_in_
+def _aligned(data: Dataset, width: int, options: Options) -> Dataset:
+    """Give the rows the training tags, and check that they have the training features."""
+    X, names = data.X, list(options.tag_names or [])
     if data.layout.first_index is not None and sparse.issparse(X):
         if X.shape[1] > width:
-            options.note(f"features past the model's {width:,} are left out")
+            options.note(f"features past the {width:,} seen in training are left out")
         X.resize(X.shape[0], width)
-    if X.shape[1] != width and not (options.layout and options.layout.features):
-        raise InputError(f"it has {X.shape[1]} features, but the model was trained on {width}")
-    Y, unseen = align_tags(data.Y, data.tag_names, model.tag_names_)
-    truth = data.truth
-    if truth is not None:
-        truth, _ = align_tags(truth, data.tag_names, model.tag_names_)
-    return replace(data, Y=Y, truth=truth, tag_names=list(model.tag_names_), unseen_tags=unseen)
+    by_name = data.layout.features and options.layout and options.layout.features
+    if X.shape[1] != width and not by_name:
+        raise InputError(f"it has {X.shape[1]} features, but training had {width}")
+    Y, unseen = align_tags(data.Y, data.tag_names, names)
+    if not options.predicting:
+        known = set(match_columns(names, data.tag_names).values())
+        names += [name for name in data.tag_names if name not in known]
+        Y, _ = align_tags(data.Y, data.tag_names, names)
+    truth = None if data.truth is None else align_tags(data.truth, data.tag_names, names)[0]
+    source = data.source and replace(data.source, is_aligned=True)
+    return replace(data, Y=Y, truth=truth, tag_names=names, source=source, unseen_tags=unseen)
 
 
 def _report_unseen(counts: Mapping[str, int]) -> None:
     if counts:
         commonest = sorted(counts, key=counts.__getitem__, reverse=True)
         note(
-            f"tags that the model never saw, and so cannot predict: {len(counts):,}, "
+            f"tags that training never saw, and so cannot be predicted: {len(counts):,}, "
             f"used {sum(counts.values()):,} times in all ({quoted(commonest)})"
         )

@@ -23,7 +23,7 @@ _TRUTH_KEYS = ("target", "targets", "true_labels", "labels", "label", "y")
 def read_matlab(path: Path, options: Options) -> Dataset:
     """Read features, candidates and truth. `train_*` and `test_*` parts are stacked."""
     options.refuse_columns("a .mat file", allowed=("tags", "truth"))
-    variables = _read_variables(path)
+    variables = read_variables(path)
     feature_keys = _find(variables, _FEATURE_KEYS)
     truth_keys = _chosen(variables, options.truth, "truth") or _find(variables, _TRUTH_KEYS)
     tag_keys = _chosen(variables, options.tags, "tags") or _find(variables, _CANDIDATE_KEYS)
@@ -37,10 +37,10 @@ def read_matlab(path: Path, options: Options) -> Dataset:
     if any(len(keys) not in (0, len(feature_keys)) for keys in (tag_keys, truth_keys)):
         raise InputError(f"the features in {quoted(feature_keys)} need one tag matrix each")
     parts = [variables[key] for key in feature_keys]
-    if tag_keys and parts[0].shape[0] not in variables[tag_keys[0]].shape:
-        if parts[0].shape[1] in variables[tag_keys[0]].shape:
-            options.note(f"{feature_keys[0]!r} is read as features × rows")
-            parts = [part.T for part in parts]
+    tag_shape = variables[tag_keys[0]].shape if tag_keys else ()
+    if parts[0].shape[0] not in tag_shape and parts[0].shape[1] in tag_shape:
+        options.note(f"{feature_keys[0]!r} is read as features × rows")
+        parts = [part.T for part in parts]
     X = checked_features(
         _stack_features(parts),
         lambda row, column: f"row {row + 1}, column {column + 1} of {quoted(feature_keys)}",
@@ -59,7 +59,8 @@ def read_matlab(path: Path, options: Options) -> Dataset:
     if options.tag_names is not None and len(options.tag_names) == len(names):
         names = options.tag_names
     layout = Layout(tags=tag_keys, truth=truth_keys)
-    source = Source(path, np.arange(1, len(Y) + 1))
+    sides = [_is_transposed(variables, key, n) for key, n in zip(tag_keys, lengths, strict=False)]
+    source = Source(path, np.arange(1, len(Y) + 1), transposed=sides)
     return Dataset(X, Y, truth, names, row_numbers(len(Y)), layout, source=source)
 
 
@@ -79,7 +80,7 @@ def open_hdf5(path: Path, mode: str = "r") -> Any:
     return h5py.File(path, mode)
 
 
-def _read_variables(path: Path) -> dict[str, Any]:
+def read_variables(path: Path) -> dict[str, Any]:
     """Every numeric matrix in the file."""
     if is_hdf5(path):
         with open_hdf5(path) as file:
@@ -132,9 +133,10 @@ def _stack_features(parts: list[Any]) -> Any:
     return np.ascontiguousarray(np.vstack(parts) if len(parts) > 1 else parts[0], dtype=dtype)
 
 
-def is_transposed(shape: tuple[int, ...], n_rows: int, key: str) -> bool:
-    """Whether a tag matrix is tags × rows. A square one follows the habit of its name."""
-    return shape[0] != n_rows or (shape[1] == n_rows and key.lower() in _CANDIDATE_KEYS)
+def _is_transposed(variables: dict[str, Any], key: str, n_rows: int) -> bool:
+    """Whether a tag matrix is tags × rows, as square ones are in files that have candidates."""
+    height, width = variables[key].shape
+    return bool(height != n_rows or (width == n_rows and _find(variables, _CANDIDATE_KEYS)))
 
 
 def _stack_tags(
@@ -147,9 +149,7 @@ def _stack_tags(
         values = variables[key]
         if n_rows not in values.shape:
             raise InputError(f"{key!r} is {values.shape[0]} × {values.shape[1]}, for {n_rows} rows")
-        # Candidates and truth always lie the same way round.
-        habit = next(iter(_find(variables, _CANDIDATE_KEYS)), key)
-        transposed = is_transposed(values.shape, n_rows, habit)
+        transposed = _is_transposed(variables, key, n_rows)
         if values.shape[0] == values.shape[1] > 1:
             order = "tags × rows" if transposed else "rows × tags"
             options.note(f"{key!r} is square, and is read as {order}")

@@ -24,7 +24,10 @@ TAG_PREFIX = r"(tag|label)_.+"
 TRUTH_AFFIX = rf"{_TRUE}_.+|.+_{_TRUE}"
 ID_NAME = r"id"
 KEY_NAME = r".+_(id|uuid|guid)|id_.+|uu?id|guid|identifier|(row|item|user|doc|image|product)id"
-COUNTER_NAME = r"(row|line|record|serial|item)_?(n|no|nr|num|number|index)|index(_level_\d+)?|row|idx|key|no|nr|pk|sku"
+COUNTER_NAME = (
+    r"(row|line|record|serial|item|s|sr)_?(n|no|nr|num|number|index)"
+    r"|index(_level_\d+)?|row|idx|key|no|nr|pk|sku"
+)
 TEXT_NAME = r"text|title|description|body|content|comment|abstract|summary|caption|review|sentence"
 DATE_NAME = r"(.+_)?(date|datum|timestamp)(_.+)?|when|day|(created|updated|modified)(_at|_on)?"
 

@@ -17,8 +17,9 @@ ROLES = ("tags", "truth", "id", "group", "text", "category", "number", "ignore")
 
 @dataclass
 class Options:
-    """The arguments of `load_dataset`. `layout` and `tag_names` are those of its `like` model.
+    """The arguments of `load_dataset`. `layout` and `tag_names` are those of `like`.
 
+    A file that is read for `predicting` need not have tags.
     A table that is not a data set is read with `all_text`, and `expected` column names.
     """
 
@@ -36,15 +37,11 @@ class Options:
     encoding: str | None = None
     layout: Layout | None = None
     tag_names: list[str] | None = None
+    predicting: bool = False
     expected: Sequence[str] = ()
     all_text: bool = False
     # A file that is read in batches says each thing once.
     note: Callable[[str], None] = field(default_factory=lambda: cache(reporting.note))
-
-    @property
-    def predicting(self) -> bool:
-        """Whether the file is read for a model, and so need not have tags."""
-        return self.tag_names is not None
 
     def named_columns(self, columns: Sequence[str]) -> dict[str, list[str]]:
         """The columns that the user gave each role. No column may have two."""

@@ -1,20 +1,21 @@
 """Which columns of a table are the tags, the truth, the id and the features."""
 
-import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError, quoted
 from labelsieve.io import names
-from labelsieve.io.columns import KINDS, infer_kind, sample_of
-from labelsieve.io.dataset import Layout
+from labelsieve.io.columns import infer_kind, sample_of
+from labelsieve.io.dataset import KINDS, Layout
 from labelsieve.io.header import UNNAMED
 from labelsieve.io.options import Options
 from labelsieve.io.table import Table, as_text, is_list
-from labelsieve.io.tags import SEPARATORS, Tags, holds_flags, split_cell
+from labelsieve.io.tag_cells import SEPARATORS, split_cell
+from labelsieve.io.tags import Tags, holds_flags
 
 _SHORTEST_COUNT = 20
 _COPY_AFFIX = r"|tags?|labels?|targets?|y|pred(icted)?"
@@ -50,9 +51,14 @@ def pair_columns(tags: Sequence[str], truth: Sequence[str]) -> list[str]:
 def stems(columns: Sequence[str]) -> list[str]:
     """Names without the words that they all start or end with: `tag_cat` and `tag_dog`."""
     words = [names.snake(name).split("_") for name in columns]
-    start = len(os.path.commonprefix([own[:-1] for own in words]))
-    end = len(os.path.commonprefix([own[:start:-1] for own in words]))
+    start = _n_shared([own[:-1] for own in words])
+    end = _n_shared([own[:start:-1] for own in words])
     return ["_".join(own[start : len(own) - end]) for own in words]
+
+
+def _n_shared(lists: list[list[str]]) -> int:
+    """How many words all the lists start with."""
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False))))
 
 
 def find_id(
@@ -87,6 +93,7 @@ def choose_features(
     taken = {*layout.tags, *layout.truth, layout.id, layout.group, *named["ignore"]}
     free = [name for name in table.frame.columns if name not in taken or name in chosen]
     copies = {name for _, group in _tag_copies(table, tags.names, free) for name in group}
+    copies.update(name for name in free if names.is_named(name, names.TRUTH_NAMES[0]))
     known = set(map(names.fold, tags.names))
     left_out: dict[str, list[str]] = {}
     for name in free:
@@ -95,9 +102,7 @@ def choose_features(
         if name not in chosen and kind != "empty":
             if is_id(column) or (kind == "number" and _counts_rows(column)):
                 kind = "ids or row numbers"
-            elif name in copies or names.is_named(name, names.TRUTH_NAMES[0]):
-                kind = "tags"
-            elif kind != "number" and _names_tags(column, known):
+            elif name in copies or (kind != "number" and _names_tags(column, known)):
                 kind = "tags"
         if kind in KINDS:
             layout.features[name] = kind  # type: ignore[assignment]

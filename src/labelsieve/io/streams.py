@@ -90,9 +90,14 @@ class TextFile:
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path, self.encoding = path, encoding
 
-    def read(self) -> str:
-        """The whole text, with its line ends as they are."""
-        return b"".join(self.blocks()).decode()
+    def lines(self) -> list[str]:
+        """All the lines, with their line ends as they are."""
+        return [line.decode() for line in b"".join(self.blocks()).splitlines(keepends=True)]
+
+    def write_like(self, text: str, target: Path) -> None:
+        """Write text to another file, in this one's encoding."""
+        with open_bytes(target, "wb") as file, self._decoding():
+            file.write(text.encode(self.encoding or "utf-8"))
 
     def blocks(self) -> Iterator[bytes]:
         """The text as UTF-8, without a byte-order mark."""
@@ -140,4 +145,6 @@ def _with_line_feeds(text: bytes) -> bytes:
 def _guess_encoding(sample: bytes) -> str:
     import chardet
 
-    return chardet.detect(sample, max_bytes=len(sample))["encoding"] or "utf-8"
+    era = chardet.EncodingEra.MODERN_WEB
+    guess = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)
+    return guess["encoding"] or "utf-8"

@@ -10,8 +10,9 @@ import polars as pl
 from labelsieve.errors import InputError, quoted
 from labelsieve.io import roles
 from labelsieve.io.columns import number_matrix, numeric_names, read_features
-from labelsieve.io.dataset import Dataset, Layout, Source
+from labelsieve.io.dataset import KINDS, Dataset, Layout, Source
 from labelsieve.io.header import check_cell_lengths, data_rows
+from labelsieve.io.limits import rows_per_batch
 from labelsieve.io.matrices import align_tags
 from labelsieve.io.names import fold
 from labelsieve.io.options import Options
@@ -19,13 +20,14 @@ from labelsieve.io.streams import format_of
 from labelsieve.io.table import Table, as_text, join_tables
 from labelsieve.io.tags import Tags, holds_flags, read_flags, read_names
 from labelsieve.memory import require_memory
+from labelsieve.threads import blocks
 
 
 def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
     """Yield the file as one data set, or as one for each block that is read."""
     # Without a model's column names, the features can only be chosen from all of the rows.
     whole = whole or not (options.layout and options.layout.features)
-    tables = iter([read_table(path, options)]) if whole else read_tables(path, options)
+    tables = iter([read_table(path, options)]) if whole else _batches(path, options)
     layout, n_rows, seen = None, 0, _SeenIds()
     for table in tables:
         named = options.named_columns(table.frame.columns)
@@ -41,6 +43,7 @@ def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]
             seen.add(ids, table, layout.id, whole)
         positions = [table.frame.get_column_index(name) for name in layout.tags]
         source = Source(path, table.rows, positions, table.encoding, table.separator, table.sheet)
+        source.tag_cells = table.frame[layout.tags] if layout.tags else None
         X, groups = _read_features(table, layout, options), _read_groups(table, layout.group)
         yield Dataset(X, tags.given, tags.truth, tags.names, ids.to_numpy(), layout, groups, source)
         n_rows += len(ids)
@@ -90,6 +93,12 @@ def read_tables(path: Path, options: Options) -> Iterator[Table]:
         raise InputError("it has no rows")
 
 
+def _batches(path: Path, options: Options) -> Iterator[Table]:
+    for table in read_tables(path, options):
+        for rows in blocks(len(table.rows), rows_per_batch(len(options.tag_names or []))):
+            yield replace(table, frame=table.frame[rows], rows=table.rows[rows])
+
+
 def _read_tags(table: Table, layout: Layout, options: Options) -> Tags:
     if not layout.tags:
         return Tags(np.zeros((len(table.rows), 0), dtype=np.int32), None, [], None)
@@ -133,11 +142,11 @@ def _complete_layout(
         layout = replace(layout, decimal=layout.decimal or trained.decimal, **shape)
     else:
         roles.choose_features(table, named, layout, tags, options)
-        for kind in ("number", "category", "text", "vector"):
+        for kind in KINDS:
             if inferred := [c for c in layout.columns_of(kind) if c not in named.get(kind, [])]:
                 found.append(f"{kind} features: {quoted(inferred, 4)}")
-        if options.predicting:
-            found.append("the model has no column names, so the features are taken in this order")
+        if options.tag_names is not None:
+            found.append("training had no column names, so the features are taken in this order")
     if found:
         options.note("; ".join(found))
     return layout
@@ -163,10 +172,12 @@ def _read_ids(table: Table, name: str | None, n_before: int) -> pl.Series:
         return as_text(pl.int_range(n_before + 1, n_before + len(table.rows) + 1, eager=True))
     ids = as_text(table.frame[name]).str.strip_chars().fill_null("")
     if (ids == "").any():
-        table.refuse(
-            name, ids == "", f"is no id; fill it, or give --ignore {name!r} to number the rows"
-        )
+        table.refuse(name, ids == "", f"is no id; fill it, or {_without_ids(name)}")
     return ids
+
+
+def _without_ids(column: str) -> str:
+    return f"give --ignore {column!r} to number the rows"
 
 
 def _read_groups(table: Table, name: str | None) -> np.ndarray | None:
@@ -205,5 +216,5 @@ class _SeenIds:
     def _refuse(self, what: str, rows: np.ndarray) -> None:
         raise InputError(
             f"column {self.column!r} has {what} on both {self.row_word} {rows[0]} and "
-            f"{self.row_word} {rows[1]}; change one, or give --ignore {self.column!r} to number the rows"
+            f"{self.row_word} {rows[1]}; change one, or {_without_ids(self.column)}"
         )

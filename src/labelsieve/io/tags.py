@@ -1,8 +1,5 @@
 """Tags in a table: cells of names such as `cat|dog`, or one column of 0 and 1 for each tag."""
 
-import ast
-import json
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,15 +10,14 @@ import polars as pl
 
 from labelsieve.errors import InputError, quoted
 from labelsieve.io.columns import sample_of
-from labelsieve.io.formulas import unescape
 from labelsieve.io.limits import MAX_TAGS, check_limit, empty_tag_matrix
 from labelsieve.io.matrices import checked_tags
 from labelsieve.io.names import fold, tidy
 from labelsieve.io.numbers import FALSE_WORDS, SHEET_ERRORS, TRUE_WORDS
 from labelsieve.io.options import Options
-from labelsieve.io.table import Table, as_text, cell_text, is_list
+from labelsieve.io.table import Table, as_text, is_list
+from labelsieve.io.tag_cells import SEPARATORS, is_literal, split_cell, split_known
 
-SEPARATORS = ("|", ";", "\n", ",", "；", "，", "、")
 FLAGS = {
     **dict.fromkeys([*TRUE_WORDS, "1", "+1", "1.0", "1,0", "y", "t", "x", "✓", "✔"], 1),
     **dict.fromkeys([*FALSE_WORDS, "0", "0.0", "0,0", "n", "f"], 0),
@@ -104,28 +100,6 @@ def read_names(table: Table, given: Sequence[str], truth: Sequence[str], options
     return Tags(matrix(given), matrix(truth) if truth else None, names, separator)
 
 
-def split_cell(cell: Any, separator: str) -> list[str]:
-    """The tags of one cell, as they are spelled there. Raises ValueError on a broken list."""
-    if isinstance(cell, str):
-        text = unescape(cell).strip()
-        cell = _literal(text) if is_literal(text) else text.split(separator)
-    if any(tag is None or tag != tag or isinstance(tag, list | dict | tuple) for tag in cell or []):
-        raise ValueError("holds a missing value or a nested list among its tags")
-    tags = [cell_text(tag) or "" for tag in cell or []]
-    return [tag for tag in tags if tag.strip()]
-
-
-def is_literal(text: str) -> bool:
-    """Whether a cell is a list as JSON, Python, NumPy or PostgreSQL writes it."""
-    return bool(re.match(r"""[\[({]\s*['"]|\[[^\[\]]*\]$|\{[^{}]*\}$|(set)?\(\)$""", text))
-
-
-def split_known(tag: str, known: Collection[str]) -> list[str]:
-    """Split `cat;dog`, typed among `cat|dog`, if its parts are all tags in their own right."""
-    parts = [part for part in re.split(f"[{''.join(SEPARATORS)}]", tag) if part.strip()]
-    return parts if all(fold(part) in known for part in parts) else [tag]
-
-
 def _distinct_cells(column: pl.Series) -> tuple[list[Any], np.ndarray]:
     """The different cells of a column, and each row's position among them."""
     cells = column.to_list() if is_list(column) else as_text(column).to_list()
@@ -141,33 +115,6 @@ def _hashable(value: Any) -> Any:
     return None if isinstance(value, list | dict) else value
 
 
-def _literal(text: str) -> list[Any]:
-    if text == "set()":
-        return []
-    if not re.search("['\"]", text[:3] + text[-3:]):
-        return re.split(r"[,;|]" if re.search("[,;|]|[^\\W\\d]", text) else r"\s+", text[1:-1])
-    try:
-        return _as_list(json.loads(text))
-    except (ValueError, RecursionError):
-        pass
-    try:
-        # NumPy prints no commas, and Python would join its strings into one.
-        with_commas = re.sub(
-            r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*(?=['"])|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""",
-            lambda m: f"{m[1]}," if m[1] else m[2],
-            text,
-        )
-        return _as_list(ast.literal_eval(with_commas))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
-        raise ValueError("starts like a list of tags but is not one") from error
-
-
-def _as_list(value: Any) -> list[Any]:
-    if isinstance(value, dict):
-        raise ValueError("not a list")
-    return list(value) if isinstance(value, list | tuple | set) else [value]
-
-
 def _split_column(
     table: Table, name: str, cells: list[Any], codes: np.ndarray, separator: str
 ) -> list[list[str]]:
@@ -179,11 +126,10 @@ def _split_column(
             pieces.append(split_cell(cell, separator))
         except ValueError as error:
             table.refuse(name, codes == code, str(error))
-    if len(pieces) > 2 and all(len(tags) in (0, len(pieces[0])) for tags in pieces):
-        if len(pieces[0]) > 2 and {tag.strip() for tags in pieces for tag in tags} <= {"0", "1"}:
-            return [
-                [str(at) for at, tag in enumerate(tags) if tag.strip() == "1"] for tags in pieces
-            ]
+    flags = [[tag.strip() for tag in tags] for tags in pieces if tags]
+    if len(flags) > 1 and len(flags[0]) > 2 and all({"0", "1"}.issuperset(own) for own in flags):
+        why = "is a list of 0 and 1; write the tags' names, or give each tag a column"
+        table.refuse(name, codes == next(at for at, tags in enumerate(pieces) if tags), why)
     return pieces
 
 
@@ -199,7 +145,7 @@ def _infer_separator(cells: Iterable[Any], options: Options) -> str:
         return trained
     if any(used[mark] for mark in SEPARATORS):
         return max(SEPARATORS, key=used.__getitem__)
-    for mark in " /+" if not options.predicting else "":
+    for mark in " /+" if options.tag_names is None else "":
         joined = {fold(text) for text in texts if mark in text}
         words = {word for text in texts for word in fold(text).split(mark)}
         alone = set(map(fold, texts))

@@ -1,0 +1,55 @@
+"""The options that say how to read a data file, shared by every command that takes one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _one(flag: str, metavar: str, help: str) -> Any:
+    return Annotated[str | None, Option(flag, metavar=metavar, help=help)]
+
+
+def _several(flag: str, help: str) -> Any:
+    return Annotated[list[str] | None, Option(flag, metavar="COLUMNS", help=help)]
+
+
+_OPTIONS = {
+    "tags": _several(
+        "--tags", "The given tags: a column of names, or 0/1 columns ('a,b', 'tag_*')."
+    ),
+    "truth": _several("--truth", "The true tags, if known, in the same form."),
+    "id": _one("--id", "COLUMN", "The rows' ids."),
+    "text": _several("--text", "Features that are free text."),
+    "category": _several("--category", "Features that are categories, even if they are digits."),
+    "number": _several("--number", "Features that are numbers, even if they look like ids."),
+    "group": _one("--group", "COLUMN", "Rows that must stay in one fold. Not a feature."),
+    "ignore": _several("--ignore", "Columns to leave out."),
+    "tag_separator": _one("--tag-separator", "TEXT", "What stands between the tags of a cell."),
+    "decimal": _one("--decimal", "MARK", "The decimal mark, if the file does not show it."),
+    "sheet": _one("--sheet", "NAME", "The sheet of a workbook."),
+    "encoding": _one("--encoding", "NAME", "The encoding of a text file."),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the file options to a command, which gets those given as its keyword `reading`.
+
+    `reading` is a dict of keywords for `load_dataset`.
+    """
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        reading = {name: given.pop(name) for name in _OPTIONS}
+        command(**given, reading={k: value for k, value in reading.items() if value})
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in _OPTIONS.items()
+    ]
+    with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
+    return with_options

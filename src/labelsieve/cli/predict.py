@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from labelsieve.cli import options
+from labelsieve.cli.data_options import reads_data
+
+_TOP = Option("--top", metavar="K", min=1, help="Give each row its best K tags.")
+_THRESHOLD = Option("--threshold", metavar="T", help="Give the tags that score above T.")
+_SCORES = Option("--scores", help="Add each tag's score: its probability, if the method has one.")
+
+
+@reads_data
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that `train` wrote.")],
+    data: options.DataPath,
+    output: options.Output = None,
+    top: Annotated[int | None, _TOP] = None,
+    threshold: Annotated[float | None, _THRESHOLD] = None,
+    scores: Annotated[bool, _SCORES] = False,
+    jobs: options.Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Tag new rows."""
+    from labelsieve import io
+    from labelsieve.model_file import load_model
+
+    io.check_table_output(output, [model, data])
+    tagger = load_model(model)
+    if "n_jobs" in tagger.get_params(deep=False):
+        tagger.set_params(n_jobs=jobs)
+    tables = io.predict_file(tagger, data, top=top, threshold=threshold, scores=scores, **reading)
+    io.write_table(tables, output)

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from labelsieve.atomic import check_output
+from labelsieve.cli import options
+from labelsieve.cli.data_options import reads_data
+from labelsieve.registry import DEFAULT_METHOD, make_method
+from labelsieve.reporting import note
+
+
+@reads_data
+def train(
+    data: options.DataPath,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    method: options.Method = DEFAULT_METHOD,
+    settings: options.Settings = None,
+    verified: options.Verified = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Learn a tagger from over-tagged rows."""
+    check_output(output, [data, verified])
+    from sklearn.utils.validation import has_fit_parameter
+
+    from labelsieve.io import load_dataset
+    from labelsieve.model_file import save_model
+
+    model = make_method(method, options.parse_settings(settings), random_state=seed, n_jobs=jobs)
+    dataset = load_dataset(data, **reading)
+    extra = {}
+    if verified is not None:
+        from labelsieve.auditing import read_verdicts
+
+        verdicts = read_verdicts(verified, dataset)
+        if has_fit_parameter(model, "verified"):
+            extra["verified"] = verdicts
+        else:
+            dataset.Y[verdicts == 0], dataset.Y[verdicts == 1] = 0, 1
+    model.fit_dataset(dataset, **extra)
+    save_model(model, output)
+    note(f"Trained {type(model).__name__} on {dataset.X.shape[0]:,} rows and wrote {output}")

@@ -1,0 +1,93 @@
+"""New contents for a table's tag cells, written in the manner of the old ones."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from labelsieve.io.dataset import Dataset, Source
+from labelsieve.io.names import fold
+from labelsieve.io.table import as_text, cell_text, is_list
+from labelsieve.io.tag_cells import is_literal, split_cell, split_known
+
+Edit = tuple[int, int, Any]  # A row of the data set, one of its tag columns, and the new value.
+
+
+def cell_edits(
+    data: Dataset, source: Source, wanted: np.ndarray, changed: np.ndarray
+) -> Iterator[Edit]:
+    """The cells that must change, row by row."""
+    if data.layout.tag_separator is None:
+        spelled = [_flag_spellings(data, source, column) for column in range(data.Y.shape[1])]
+        for at, column in np.argwhere(wanted[changed] != data.Y[changed]).tolist():
+            yield changed[at], column, spelled[column][int(wanted[changed[at], column])]
+        return
+    editor = _NameEditor(data, source)
+    for row, cells in zip(changed, source.tag_cells[changed].iter_rows(), strict=True):
+        added = np.flatnonzero(wanted[row] > data.Y[row])
+        for column, value in editor.edit(cells, wanted[row], [data.tag_names[at] for at in added]):
+            yield row, column, value
+
+
+def _flag_spellings(data: Dataset, source: Source, column: int) -> list[Any]:
+    """How the table says no and yes: in this column if it does, and else in another."""
+    spellings = []
+    for flag in (0, 1):
+        showing = (c for c in [column, *range(data.Y.shape[1])] if (data.Y[:, c] == flag).any())
+        at = next(showing, None)
+        found = flag if at is None else source.tag_cells[int((data.Y[:, at] == flag).argmax()), at]
+        spellings.append(None if found != found else found)
+    return spellings
+
+
+class _NameEditor:
+    """Takes names out of cells and puts new ones in, keeping the order and spelling of the rest."""
+
+    def __init__(self, data: Dataset, source: Source) -> None:
+        self.separator = data.layout.tag_separator or "|"
+        self.position = {fold(name): at for at, name in enumerate(data.tag_names)}
+        first = source.tag_cells[:, 0]
+        # A cell that was empty takes its form from one that was not.
+        self.example: Any = (
+            [] if is_list(first) else next(filter(str.strip, as_text(first).drop_nulls()), "")
+        )
+
+    def edit(
+        self, cells: tuple[Any, ...], keep: np.ndarray, added: list[str]
+    ) -> Iterator[tuple[int, Any]]:
+        cells = tuple(cell if isinstance(cell, list) else cell_text(cell) for cell in cells)
+        old = [self._split(cell) for cell in cells]
+        new = [[tag for tag in tags if keep[self.position[fold(tag)]]] for tags in old]
+        for name in added:
+            min(new, key=len).append(name)
+        for column, cell in enumerate(cells):
+            if new[column] != old[column]:
+                yield column, self._join(new[column], cell or self.example)
+
+    def _split(self, cell: Any) -> list[str]:
+        tags = split_cell(cell, self.separator)
+        if not self.position.keys() >= set(map(fold, tags)):
+            tags = [
+                part
+                for tag in tags
+                for part in (
+                    [tag] if fold(tag) in self.position else split_known(tag, self.position)
+                )
+            ]
+        return [tag.strip() for tag in tags]
+
+    def _join(self, tags: list[str], model: Any) -> Any:
+        if isinstance(model, list):
+            return tags
+        text = model.strip()
+        if is_literal(text):
+            if re.match(r".\s*'", text):
+                return repr(tags)
+            as_numbers = '"' not in text and all(re.fullmatch("0|[1-9][0-9]*", tag) for tag in tags)
+            return json.dumps(list(map(int, tags)) if as_numbers else tags, ensure_ascii=False)
+        if any(self.separator in tag for tag in tags):
+            return json.dumps(tags, ensure_ascii=False)
+        spacing = re.search(rf" *{re.escape(self.separator)} *", text)
+        return (spacing[0] if spacing else self.separator).join(tags)

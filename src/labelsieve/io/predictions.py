@@ -1,0 +1,45 @@
+"""A model's predictions for a file, as tables to write."""
+
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from labelsieve.io.limits import rows_per_batch
+from labelsieve.io.load import read_batches
+from labelsieve.io.writing import join_tags
+from labelsieve.reporting import progress
+from labelsieve.threads import blocks
+
+
+def predict_file(
+    model: Any,
+    path: str | PathLike[str],
+    *,
+    top: int | None = None,
+    threshold: float | None = None,
+    scores: bool = False,
+    **reading: Any,
+) -> Iterator[pl.DataFrame]:
+    """Tag a file of any size, and yield the rows in order as frames with `id` and `tags`.
+
+    `top` and `threshold` are those of `predict`, and `scores` adds a column of `confidence` for
+    each tag. Other keywords are those of `load_dataset`. `write_table` takes the result.
+    """
+    names = model.tag_names_
+    model.choose_tags(np.zeros((0, len(names))), top=top, threshold=threshold)  # Checks them.
+    clash = {"id", "tags"} & set(names) or len(set(names)) < len(names)
+    headings = [f"{at + 1}: {name}" for at, name in enumerate(names)] if clash else names
+    with progress("Tagging rows", None) as advance:
+        for batch in read_batches(path, model, **reading):
+            for rows in blocks(len(batch), rows_per_batch(len(names))):
+                margins = model.decision_function(batch.X[rows])
+                chosen = model.choose_tags(margins, top=top, threshold=threshold)
+                table = pl.DataFrame([pl.Series("id", batch.ids[rows]), join_tags(chosen, names)])
+                if scores:
+                    values = model._confidence(margins).astype(np.float32)
+                    table = table.hstack(pl.from_numpy(values, headings, orient="row"))
+                yield table
+                advance(table.height)
