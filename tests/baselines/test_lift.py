@@ -38,7 +38,13 @@ def test_sigmoid_is_logistic_regression_on_platts_targets():
     peer = LogisticRegression(C=1e12, tol=1e-10)
     peer.fit(np.tile(margins, 2)[:, None], np.repeat([1, 0], 200), np.r_[target, 1 - target])
     expected = peer.coef_[0, 0], peer.intercept_[0]
-    np.testing.assert_allclose(fit_sigmoid(margins, given), expected, atol=1e-4)
+    np.testing.assert_allclose(fit_sigmoid(margins, given), expected, atol=1e-3)
+
+
+def test_sigmoid_does_not_magnify_the_solvers_error():
+    given = np.arange(200) < 160
+    slope, offset = fit_sigmoid(1 + 1e-4 * given, given)
+    assert 1.004 * slope + offset == pytest.approx(np.log(4), abs=0.02)
 
 
 def test_scores_are_libsvms_margins_on_distances_to_each_sides_means(split):

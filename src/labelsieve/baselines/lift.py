@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from scipy import optimize, sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.metrics.pairwise import euclidean_distances
 
 from labelsieve.baselines.kmeans import cluster
@@ -15,7 +15,10 @@ from labelsieve.solvers.newton import solve_linear_by_newton
 from labelsieve.threads import blocks, run_tasks, thread_count
 from labelsieve.validation import Matrix, Seed, TagMatrix, check_number, make_rng
 
+_TOL = 0.01
 _PLATT_FOLDS = 5
+# The folds' SVMs only decide two numbers, from all their margins together.
+_PLATT_TOL = 0.1
 _BLOCK_ROWS = 2048
 
 
@@ -99,15 +102,16 @@ class LIFT(LogOddsTagger):
         shares = 1 / np.bincount(clusters)[clusters]
         centres = sparse.csr_array((shares, (clusters, np.arange(n_rows)))) @ X
 
-        # One SVM without each fold, and a last one on all the rows.
+        targets = np.where(given, np.int8(1), np.int8(-1))[:, None]
         folds = rng.permutation(n_rows) % _PLATT_FOLDS
-        used = folds[:, None] != np.arange(_PLATT_FOLDS + 1)
-        targets = (np.where(given, 1, -1)[:, None] * used).astype(np.int8)
-        solution = solve_linear_by_newton(distances, targets, self.C, n_jobs=1)
+        without_fold = targets * (folds[:, None] != np.arange(_PLATT_FOLDS))
+        rough = solve_linear_by_newton(distances, without_fold, self.C, tol=_PLATT_TOL, n_jobs=1)
+        held_out = rough.model.margins(distances, 1)[np.arange(n_rows), folds]
+        slope, offset = fit_sigmoid(held_out, given)
+        solution = solve_linear_by_newton(distances, targets, self.C, tol=_TOL, n_jobs=1)
         solution.warn_if_unconverged()
-        svms = solution.model
-        slope, offset = fit_sigmoid(svms.margins(distances, 1)[np.arange(n_rows), folds], given)
-        return centres, slope * svms.coef[:, -1].astype(float), slope * svms.intercept[-1] + offset
+        svm = solution.model
+        return centres, slope * svm.coef[:, 0].astype(float), slope * svm.intercept[0] + offset
 
     def _scores(self, X: Matrix) -> np.ndarray:
         scores = np.empty((X.shape[0], len(self.coef_)))
@@ -125,16 +129,19 @@ def fit_sigmoid(margins: np.ndarray, given: np.ndarray) -> tuple[float, float]:
     """Platt's slope and offset, which turn held-out margins into log-odds."""
     n_given, n_others = given.sum(), (~given).sum()
     targets = np.where(given, (n_given + 1) / (n_given + 2), 1 / (n_others + 2))
-    # Margins that differ by less than the solver's tolerance say nothing, and get no slope.
-    centre, spread = margins.mean(), margins.std()
-    unit = 1 / spread if spread > 1e-6 else 0.0
-    design = np.column_stack([(margins - centre) * unit, np.ones(len(margins))])
+    prior = (n_given + 1) / (n_given + n_others + 2)
+    # Where the best SVM is a constant, its margins differ only by the solver's error, which a
+    # free slope would magnify thousands of times. This is the loss that such error adds.
+    blur = prior * (1 - prior) * _TOL**2
+    centre, spread = margins.mean(), math.hypot(margins.std(), _TOL)
+    design = np.column_stack([(margins - centre) / spread, np.ones(len(margins))])
+    ridge = np.array([blur / spread**2, 0])
 
     def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds = design @ line
-        value = np.mean(np.logaddexp(0, log_odds) - targets * log_odds)
-        return value, (expit(log_odds) - targets) @ design / len(design)
+        value = np.mean(np.logaddexp(0, log_odds) - targets * log_odds) + ridge @ line**2 / 2
+        return value, (expit(log_odds) - targets) @ design / len(design) + ridge * line
 
-    start = [0.0, math.log((n_given + 1) / (n_others + 1))]
+    start = [0.0, logit(prior)]
     slope, offset = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-10).x
-    return float(slope * unit), float(offset - slope * unit * centre)
+    return float(slope / spread), float(offset - slope / spread * centre)
