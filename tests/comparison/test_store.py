@@ -79,6 +79,15 @@ def test_editing_a_method_or_its_helper_changes_its_key(tmp_path, monkeypatch):
     assert len(keys) == 3
 
 
+def test_code_that_was_edited_but_not_reloaded_has_a_key_of_its_own(tmp_path, monkeypatch):
+    source = tmp_path / "own_edited.py"
+    source.write_text("class Own:\n def fit(self): return 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("own_edited")
+    source.write_text("class Own:\n def fit(self): return 22\n")
+    assert digest(module.Own) != digest(importlib.reload(module).Own)
+
+
 def test_keys_see_nested_settings_and_closures():
     def scaled_by(factor):
         return lambda x: factor * x

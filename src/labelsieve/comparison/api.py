@@ -95,7 +95,7 @@ def compare(
     cells = [Cell(row, method, f) for row in rows for method in columns for f in range(folds)]
     with show_progress(verbose):
         outcomes = run_cells(cells, folder.store if folder else None, n_workers, executor)
-    result = Comparison.of_cells(cells, outcomes, control=control or names[0], alpha=float(alpha))
+    result = Comparison.of_cells(cells, outcomes, control, float(alpha))
     if len(result.failures) == len(cells):
         raise InputError(f"every cell failed; the first with: {outcomes[cells[0]].error}")
     if folder:

@@ -27,7 +27,7 @@ class ResultFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file; name a folder for the results")
         is_ours = (self.path / MANIFEST).exists()
-        self._manifest = {"format": FORMAT, "files": []} | (
+        self._manifest: dict[str, Any] = {"format": FORMAT, "files": []} | (
             _read_manifest(self.path) if is_ours else {}
         )
         self._refuse_foreign(_USUAL_FILES)
@@ -126,7 +126,8 @@ def _from_json(stored: dict[str, Any]) -> Comparison:
         for cell in stored["cells"]
     }
     problems = [tuple(problem) for problem in stored["problems"]]
-    return Comparison(**stored | {"problems": problems, "cells": cells})
+    rest = (stored[key] for key in ("control", "alpha", "version"))
+    return Comparison(problems, stored["methods"], stored["n_folds"], cells, *rest)
 
 
 def _write_text(path: Path, text: str) -> None:

@@ -48,37 +48,62 @@ def _describe(value: Any) -> Any:
 
 
 def _describe_code(code: Any) -> Any:
-    """Installed code is known by its version, and the user's own by its source."""
+    """Installed code is known by its version and its one file, the user's own by all its source."""
     module = sys.modules.get(code.__module__)
-    if module is None or getattr(module, code.__qualname__, None) is not code:
+    name = code.__module__, code.__qualname__
+    if module is None or getattr(module, name[1], None) is not code:
         return _by_value(code)  # A lambda or a local class, which may close over values.
-    if module.__name__ == "__main__" and not _own_file(module):
+    path = _source_file(module)
+    if name[0] == "__main__" and path is None:
         return _by_value(code)  # Typed into a notebook.
-    sources: dict[str, str] = {}
+    sources: dict[str, Any] = {}
     _gather_sources(module, sources)
-    return code.__module__, code.__qualname__, sorted(sources.items())
+    if path is not None:
+        sources[""] = _sha(path.read_bytes())
+    return *name, sorted(sources.items())
 
 
-def _gather_sources(module: ModuleType, sources: dict[str, str]) -> None:
+def _gather_sources(module: ModuleType, sources: dict[str, Any]) -> None:
     """Digest a user's module, and whatever it imports at its top."""
-    path = _own_file(module)
-    if path is None:
+    path = _source_file(module)
+    if path is None or any(path.is_relative_to(root) for root in _INSTALLED):
         package = module.__name__.partition(".")[0]
-        sources[package] = str(getattr(sys.modules.get(package), "__version__", ""))
+        sources.setdefault(package, str(getattr(sys.modules.get(package), "__version__", "")))
     elif module.__name__ not in sources:
-        sources[module.__name__] = _sha(path.read_bytes())
+        sources[module.__name__] = _sha(path.read_bytes()), _as_loaded(module, module.__name__)
         for item in list(vars(module).values()):
             if inspect.ismodule(item):
                 _gather_sources(item, sources)
-            elif callable(item) and (home := sys.modules.get(getattr(item, "__module__", ""))):
+            elif callable(item) and (home := sys.modules.get(_home(item))):
                 _gather_sources(home, sources)
 
 
-def _own_file(module: ModuleType) -> Path | None:
+def _as_loaded(item: Any, module_name: str) -> Any:
+    """The code and constants in memory, which lag behind a file that was edited since import."""
+    if inspect.iscode(item):
+        return item.co_code, item.co_names, [_as_loaded(c, module_name) for c in item.co_consts]
+    if isinstance(item, int | float | str):
+        return item
+    if inspect.isfunction(item):
+        return _as_loaded(item.__code__, module_name)
+    if inspect.ismodule(item) or inspect.isclass(item):
+        return [
+            (name, _as_loaded(part, module_name))
+            for name, part in list(vars(item).items())
+            if (name.isupper() and isinstance(part, int | float | str))
+            or (callable(part) and part is not item and _home(part) == module_name)
+        ]
+    return None
+
+
+def _home(item: Any) -> str:
+    return getattr(item, "__module__", None) or ""
+
+
+def _source_file(module: ModuleType) -> Path | None:
+    """None for labelsieve's own modules, which its version stands for."""
     path = Path(getattr(module, "__file__", None) or "")
-    if module.__name__.partition(".")[0] == "labelsieve" or not path.is_file():
-        return None
-    return None if any(path.is_relative_to(root) for root in _INSTALLED) else path
+    return path if path.is_file() and module.__name__.partition(".")[0] != "labelsieve" else None
 
 
 def _by_value(value: Any) -> str:

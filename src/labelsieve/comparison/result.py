@@ -68,7 +68,11 @@ class Comparison:
 
     @classmethod
     def of_cells(
-        cls, cells: Sequence["Cell"], outcomes: Mapping["Cell", Outcome], **options: Any
+        cls,
+        cells: Sequence["Cell"],
+        outcomes: Mapping["Cell", Outcome],
+        control: str | None = None,
+        alpha: float = 0.05,
     ) -> "Comparison":
         """Lay out `cells` in their order, with the outcomes that exist."""
         names = {
@@ -78,7 +82,7 @@ class Comparison:
         methods = list(dict.fromkeys(name.method for name in names.values()))
         known = {name: outcomes[cell] for cell, name in names.items() if cell in outcomes}
         n_folds = 1 + max(cell.fold for cell in cells)
-        return cls(problems, methods, n_folds, known, **{"control": methods[0]} | options)
+        return cls(problems, methods, n_folds, known, control or methods[0], alpha)
 
     @cached_property
     def measures(self) -> list[str]:

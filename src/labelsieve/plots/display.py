@@ -57,7 +57,7 @@ def panels(displays: Sequence[Display], titles: Sequence[str], n_columns: int) -
     n_rows = ceil(len(displays) / n_columns)
     width, height = (max(sides) for sides in zip(*(d._size() for d in displays), strict=True))
     figure = Figure(figsize=(width * n_columns, height * n_rows), layout="constrained")
-    keys = {}
+    keys: dict[str, Any] = {}
     for place, (display, title) in enumerate(zip(displays, titles, strict=True), 1):
         ax = figure.add_subplot(n_rows, n_columns, place)
         display._draw(ax)
@@ -69,7 +69,8 @@ def panels(displays: Sequence[Display], titles: Sequence[str], n_columns: int) -
             legend.remove()
     if keys:
         across = _legend_columns(list(keys), width * n_columns)
-        figure.legend(keys.values(), keys, loc="outside upper center", ncols=across, frameon=False)
+        place_above: dict[str, Any] = {"loc": "outside upper center", "ncols": across}
+        figure.legend(list(keys.values()), list(keys), frameon=False, **place_above)
     return figure
 
 

@@ -45,8 +45,8 @@ def fill(report: Report, results: Mapping[str, Comparison], comparable: Collecti
         report.add_figure("fig5-length", figure, "PAMB against L; the dashed line is the default")
     if resampled := results.get("resampled"):
         report.add_text("Fig. 6: reference, with a third of its commonest tag's rows", 2)
-        figure = _resampled_ranks(resampled, main and narrowed(main, datasets=["reference"]))
-        report.add_figure("fig6-resampled", figure, "Average ranks over the four noise levels")
+        ranks = _resampled_ranks(resampled, main and narrowed(main, datasets=["reference"]))
+        report.add_figure("fig6-resampled", ranks, "Average ranks over the four noise levels")
         report.add_tables(means_table(resampled, [measure]) for measure in _MEASURES)
 
 
