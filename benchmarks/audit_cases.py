@@ -41,4 +41,4 @@ def verdicts_on(data, cells):
 
 def false_rates(data):
     """The share of the rows that lack each tag that were given it anyway."""
-    return (data.Y > data.truth).sum(axis=0) / np.maximum((1 - data.truth).sum(axis=0), 1)
+    return (data.truth < data.Y).sum(axis=0) / np.maximum((1 - data.truth).sum(axis=0), 1)

@@ -25,7 +25,7 @@ def choices(first, seed):
 
 
 def judge_audit(result, data):
-    wrong, tags = (data.Y > data.truth).sum(axis=0), result.by_tag()
+    wrong, tags = (data.truth < data.Y).sum(axis=0), result.by_tag()
     value, low, high = result.n_wrong
     held = (tags["wrong_low"].to_numpy() <= wrong) & (wrong <= tags["wrong_high"].to_numpy())
     error, width = (value - wrong.sum()) / result.n_given, (high - low) / result.n_given

@@ -92,7 +92,7 @@ def _decided_lines(table: pl.DataFrame) -> pl.DataFrame:
     known = _RIGHT | _WRONG | _UNDECIDED
     # Sheets that were pasted together repeat their header.
     unknown = lines.filter(
-        pl.Series([w not in known and w != "verdict" for w in words], dtype=bool)
+        pl.Series([w not in known and w != "verdict" for w in words], dtype=pl.Boolean)
     )
     if len(unknown):
         raise InputError(
@@ -100,7 +100,7 @@ def _decided_lines(table: pl.DataFrame) -> pl.DataFrame:
             "write right or wrong, or leave it blank"
         )
     right = [True if word in _RIGHT else False if word in _WRONG else None for word in words]
-    lines = lines.with_columns(right=pl.Series(right, dtype=bool)).drop_nulls("right")
+    lines = lines.with_columns(right=pl.Series(right, dtype=pl.Boolean)).drop_nulls("right")
     for name in ("id", "tag"):
         if len(blank := lines.filter(pl.col(name).str.strip_chars() == "")):
             raise InputError(f"{blank['place'][0]}: a verdict has no {name}")

@@ -38,6 +38,9 @@ def review(
     dataset = io.load_dataset(data, **reading)
     result = auditing.audit(dataset, verified=verified, **model.get_params())
     rows = result.rows_to_check(n_rows, seed)
+    if not len(rows):
+        note("Every given tag already has a verdict, so there is nothing to write.")
+        return
     sheet = auditing.review_sheet(result, rows)
     auditing.write_sheet(sheet, output)
     note(

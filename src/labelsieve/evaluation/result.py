@@ -98,8 +98,8 @@ class Evaluation:
             lines += [
                 "",
                 "None of these is an accuracy: a score against the given tags would reward copying",
-                "their errors. For estimates, check some rows with `review` and pass --verified.",
-                "If the given tags are right, say so with --clean.",
+                "their errors. If the given tags are right, say so with --clean. For estimates,",
+                "check some rows with `review`, and cross-validate with --verified.",
             ]
         return "\n".join(lines)
 
