@@ -8,25 +8,84 @@ import numpy as np
 from scipy.special import expit, logit
 
 from labelsieve.base import Tagger
+from labelsieve.memory import require_memory
+from labelsieve.scaling import Scaler
+from labelsieve.sieve.rows import Block, LocalRows, Rows
+from labelsieve.sieve.training import Training, train
 from labelsieve.sieve.verdicts import check_verified
+from labelsieve.sieve.weighting import refine
+from labelsieve.threads import blocks, run_tasks
 from labelsieve.validation import Matrix, Seed, TagMatrix, check_choice, check_number, make_rng
 
 if TYPE_CHECKING:
     from labelsieve.io import Layout
 
+_BLOCK_ROWS = 2048
+
 
 @dataclass
 class Inspection:
-    """What a fit says about its own training rows."""
+    """What a fit says about its own training rows, each judged by what the others teach.
+
+    Attributes
+    ----------
+    p_true : array of shape (rows, tags)
+        The chance that a tag is true, from the row's features alone.
+    p_wrong : array of shape (rows, tags)
+        The chance that a given tag is wrong, from the row's features and all its candidates; NaN
+        where the tag is not given. A checked tag has the chance that it had before its verdict.
+    embedding : dense or CSR matrix of shape (rows, features)
+        The features as the model saw them, for finding similar rows.
+    """
 
     p_true: np.ndarray
     p_wrong: np.ndarray
-    wrong_draws: np.ndarray
-    embedding: np.ndarray
+    embedding: Matrix
 
 
 class Sieve(Tagger):
-    """Learn calibrated tag probabilities from over-tagged rows."""
+    """Learn the chance that each tag is true, from rows that also carry false tags.
+
+    Sieve regresses the candidates on the features, fits a model of how candidate sets arise to
+    the held-out scores, and repeats with the tags that this model believes. It chooses its own
+    kernel, penalty and false-tag rates. On clean data it is an ordinary calibrated classifier.
+
+    Parameters
+    ----------
+    expected_tags : float, optional
+        The mean number of true tags a row, if you know it. Without it or verdicts, this is the
+        least certain thing that Sieve estimates.
+    solver : {"auto", "exact", "approximate"}
+        "exact" uses the full kernel, in time that grows with the cube of the rows. "approximate"
+        uses a low-rank kernel, or a linear model for wide sparse features. "auto" is exact up to
+        1,024 rows.
+    scale : {"auto", "standard", None}
+        "auto" weights counts as terms, keeps the relative spreads of many alike columns (such as
+        an embedding), and z-scores anything else.
+    random_state : int, optional
+        Seeds the choice of landmarks, folds and the tuning sample.
+    n_jobs : int, optional
+        Threads to use; all usable cores by default. It does not change the result.
+    verbose : bool
+        Whether to show progress bars.
+
+    Attributes
+    ----------
+    noise_rate_ : array of shape (tags,)
+        The chance that a tag is given to a row on which it is not true.
+    threshold_ : float
+        `predict` gives the tags with a chance above this. It is one half, or lower if rows would
+        otherwise get fewer tags than they are thought to have.
+    solver_ : {"exact", "low-rank", "linear"} or None
+        The form that was used; None if no tag varies.
+
+    Examples
+    --------
+    >>> from labelsieve.noise import make_over_tagged
+    >>> X, Y, _ = make_over_tagged()
+    >>> Sieve(random_state=0).fit(X, Y).predict_proba(X).shape
+    (500, 8)
+    """
 
     def __init__(
         self,
@@ -45,8 +104,21 @@ class Sieve(Tagger):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, Y: Any, verified: Any = None, *, tag_names: Any = None) -> Self:
-        """Learn from features, candidate tags and any verdicts."""
+    def fit(  # type: ignore[override]
+        self, X: Any, Y: Any, verified: Any = None, *, tag_names: Sequence[str] | None = None
+    ) -> Self:
+        """Learn from features `X`, candidate tags `Y` and any verdicts.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, features)
+        Y : matrix of shape (rows, tags), or one list of tag names per row
+        verified : array of shape (rows, tags), optional
+            1 where a tag is checked and right, 0 where it is wrong, NaN where unchecked. Rows and
+            tags may be chosen for checking in any way that does not look at the truth.
+        tag_names : sequence of str, optional
+            Names for the columns of `Y`.
+        """
         return super().fit(X, Y, tag_names=tag_names, verified=verified)
 
     def fit_inspect(
@@ -58,61 +130,94 @@ class Sieve(Tagger):
         tag_names: Sequence[str] | None = None,
         layout: "Layout | None" = None,
     ) -> Inspection:
-        """Fit, and judge each training row by what the other rows teach."""
+        """Fit as `fit` does, and judge each training row by what the other rows teach."""
         found: list[Inspection] = []
         self._fit_checked(X, Y, tag_names, layout, {"verified": verified, "found": found})
-        own, wide = found[0], self._with_constant_tags
+        if not found:
+            embedding = self._features(X)
+            nothing = np.empty((embedding.shape[0], 0))
+            found.append(Inspection(nothing, nothing, embedding))
+        if self.learned_tags_.all():
+            return found[0]
         return Inspection(
-            wide(own.p_true, self.always_given_),
-            wide(own.p_wrong, np.where(self.always_given_, 0, np.nan)),
-            wide(own.wrong_draws, 0),
-            own.embedding,
+            self._with_constant_tags(found[0].p_true, self.always_given_),
+            self._with_constant_tags(found[0].p_wrong, np.where(self.always_given_, 0, np.nan)),
+            found[0].embedding,
         )
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The chance that each tag is true."""
+        """The chance that each tag is true, as a (rows, tags) matrix."""
         return self.confidence(X)
 
     def candidate_proba(self, X: Any) -> np.ndarray:
-        """The chance that each tag would be given, rightly or not."""
-        return self.noise_rate_ + (1 - self.noise_rate_) * self.predict_proba(X)
+        """The chance that each tag would be given, rightly or not, as a (rows, tags) matrix."""
+        true = self.predict_proba(X)
+        return true + (1 - true) * self.noise_rate_
 
-    def _fit(self, X: Matrix, Y: TagMatrix, verified: Any = None, found: Any = None) -> None:
+    def _fit_scaler(self, X: Matrix) -> tuple[Scaler, Matrix]:
+        scaler, X = super()._fit_scaler(X)
+        weighted = self.encoder_ is not None and (self.encoder_.terms or self.encoder_.categories)
+        return refine(scaler, X) if self.scale == "auto" and not weighted else scaler, X
+
+    def _fit_tags(
+        self, Y: Any, tag_names: Sequence[str] | None, n_rows: int, extra: dict[str, Any]
+    ) -> TagMatrix:
         check_choice("solver", self.solver, ("auto", "exact", "approximate"))
         check_number("expected_tags", self.expected_tags, above=True, words=[None])
-        rng = make_rng(self.random_state)
-        verdicts = np.full(Y.shape, np.nan)
+        Y = super()._fit_tags(Y, tag_names, n_rows, extra)
+        self.solver_: str | None = None
+        self.noise_rate_, self.threshold_ = np.zeros(len(self.classes_)), 0.5
+        return Y
+
+    def _learnable_tags(self, Y: TagMatrix, verified: Any = None, **extra: Any) -> TagMatrix:
+        if verified is None:
+            return super()._learnable_tags(Y)
+        verdicts = check_verified(verified, Y.shape)
+        varies = super()._learnable_tags(Y) | ((Y & (verdicts == 0)) | (~Y & (verdicts == 1))).any(
+            0
+        )
+        return np.asarray(varies & (len(Y) > 1))
+
+    def _fit(
+        self, X: Matrix, Y: TagMatrix, verified: Any = None, found: list[Inspection] | None = None
+    ) -> None:
+        verdicts = None
         if verified is not None:
-            shape = (len(Y), len(self.learned_tags_))
-            verdicts = check_verified(verified, shape)[:, self.learned_tags_]
-        width = X.shape[1]
-        basis = np.eye(width) if width <= 300 else rng.normal(size=(width, 300))
-        Z = X @ basis
-        mean = Z.mean(axis=0)
-        Z = Z - mean
-        gram = Z.T @ Z
-        inverse = np.linalg.inv(gram + np.eye(len(gram)) * (np.trace(gram) / len(Z) + 1e-9))
-        weights = inverse @ (Z.T @ Y)
-        leverage = np.minimum(((Z @ inverse) * Z).sum(axis=1, keepdims=True) + 1 / len(Z), 0.99)
-        held_out = Y - (Y - Y.mean(axis=0) - Z @ weights) / (1 - leverage)
-        prior = np.clip(np.quantile(held_out, 0.1, axis=0), 0.01, 0.9)
-        wrong = (Y & (verdicts == 0)).sum(axis=0)
-        whole = ~(Y & np.isnan(verdicts)).any(axis=1) & ~np.isnan(verdicts).all(axis=1)
-        rate = (wrong + 5 * prior) / (wrong + (~Y[whole]).sum(axis=0) + 5)
-        self.coef_ = basis @ weights / (1 - rate)
-        self.intercept_ = (Y.mean(axis=0) - mean @ weights - rate) / (1 - rate)
-        self.noise_rate_ = self._with_constant_tags(rate, 0.0)
+            verdicts = check_verified(verified, (len(Y), len(self.classes_)))[:, self.learned_tags_]
         if found is not None:
-            p = np.clip((held_out - rate) / (1 - rate), 0.01, 0.99)
-            unchecked = np.isnan(verdicts)
-            odds = logit(rate * (1 - p) / (p + rate * (1 - p)))
-            p_wrong = np.where(Y, np.where(unchecked, expit(odds), 1 - verdicts), np.nan)
-            spread = 1 / np.sqrt(1 + (~unchecked & Y).sum(axis=0) / 4)
-            shares = logit(np.nanmean(p_wrong, axis=0)) + rng.normal(size=(200, len(rate))) * spread
-            found.append(Inspection(p, p_wrong, expit(shares) * Y.sum(axis=0), Z[:, :64]))
+            require_memory(12 * Y.size, f"judging {len(Y):,} rows × {Y.shape[1]:,} tags")
+        whole, rng = Block.of(X, Y, verdicts), make_rng(self.random_state)
+        rows = LocalRows(whole, None if self.solver == "exact" else rng, self.n_jobs)
+        training = self._train(rows, rng)
+        if found is not None:
+            p_true, p_wrong = np.empty(Y.shape, np.float32), np.empty(Y.shape)
+
+            def judge(at: slice) -> None:
+                p_true[at], chances = training.inspect(whole[at])
+                p_wrong[at] = np.where(Y[at], chances, np.nan)
+
+            run_tasks(judge, blocks(len(Y), _BLOCK_ROWS), self.n_jobs, "Judging tags")
+            found.append(Inspection(p_true, p_wrong, X))
+
+    def _train(self, rows: Rows, rng: np.random.Generator) -> Training:
+        """Fit the learned tags on rows that are already scaled, wherever they are."""
+        expected = self.expected_tags
+        if expected is not None:
+            expected -= np.count_nonzero(self.always_given_)
+        training = train(rows, self.solver, expected, rng, self.n_jobs)
+        self.solver_, self.predictor_ = training.solver, training.predictor
+        self.threshold_ = training.threshold
+        self.noise_rate_ = self._with_constant_tags(training.noise_rate, 0.0)
+        return training
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        return logit(np.clip(X @ self.coef_ + self.intercept_, 1e-3, 1 - 1e-3))
+        scores = np.empty((X.shape[0], np.count_nonzero(self.learned_tags_)))
 
-    def _confidence(self, scores: np.ndarray) -> np.ndarray:
-        return expit(scores)
+        def score(at: slice) -> None:
+            scores[at] = self.predictor_.log_odds(X[at]).clip(-50, 50) - logit(self.threshold_)
+
+        run_tasks(score, blocks(X.shape[0], _BLOCK_ROWS), self.n_jobs, "Scoring")
+        return scores
+
+    def confidence_of(self, scores: np.ndarray) -> np.ndarray:
+        return expit(scores + logit(self.threshold_))

@@ -1,0 +1,195 @@
+"""Fit the noise model of one group of tags to held-out scores, by Fisher scoring.
+
+The objective is the log-likelihood of the candidate sets, plus that of the verdicts *given* the
+sets, so it does not matter how rows were chosen for checking. Tags share a level, a false rate
+and a slope, and each departs from them only as far as the data warrant.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit, logit
+
+from labelsieve.sieve.likelihood import Beliefs
+from labelsieve.sieve.noise_model import GroupModel
+from labelsieve.sieve.rows import Block
+
+# Parameters, all on a log scale: three departures for each tag, these five, and the size weights.
+_SHARED = _LEVEL, _FALSE, _SLOPE, _UNFORESEEN, _EMPTY = range(5)
+_SHARED_MEANS = np.array([0, 0, 0, -1.5, -1])
+_SHARED_SPREADS = np.array([10, 10, 0.7, 0.7, 2])
+_LEVEL_TO_FALSE_SPREAD, _SLOPE_SPREAD, _SIZE_SPREAD = 2.0, 0.25, 5.0
+_EQUAL_RATES, _WIDEST_SPREAD = 0.02, 2.5
+# Flaws of the model alone lend rates by tag up to about this much log-evidence a tag.
+_EVIDENCE_PER_TAG = 0.5
+_MAX_STEPS, _LONGEST_STEP, _ENOUGH_GAIN = 25, 2.0, 0.15
+
+
+@dataclass
+class Estimate:
+    """Parameters, and how far tags' levels and false rates spread about the shared ones."""
+
+    parameters: np.ndarray
+    level_spread: float
+    rate_spread: float
+    log_evidence: float = -np.inf
+
+
+class GroupFit:
+    """The candidates and verdicts of one group of tags, and the best estimate so far."""
+
+    def __init__(self, tags: np.ndarray, sample: Block, weights: np.ndarray) -> None:
+        self.tags, self.n_tags = tags, len(tags)
+        self.given = sample.given.T[tags]
+        right, wrong = sample.right.T[tags], sample.wrong.T[tags]
+        self.checked_rows = np.flatnonzero((right | wrong).any(axis=0))
+        self.may_be_true = (self.given & ~wrong)[:, self.checked_rows]
+        self.may_be_false = (self.given & ~right)[:, self.checked_rows]
+        # No model of real tagging is exact. At full weight, many rows would let its flaws outvote
+        # the verdicts and the prior, so their say grows only with the root of their number.
+        self.weights = weights / np.sqrt(1 + weights.sum() / 700)
+        self.sizes, self.size_of_row = np.unique(self.given.sum(axis=0), return_inverse=True)
+        self.shared = 3 * self.n_tags + np.array(_SHARED)
+        self.first_size = self.shared[-1] + 1
+        self.means = np.zeros(self.first_size + len(self.sizes))
+        self.means[self.shared] = _SHARED_MEANS
+        self.estimate: Estimate | None = None
+
+    def fit(self, scores: np.ndarray) -> GroupModel:
+        """Fit to rows × all tags of scores. The first call decides if tags share one false rate."""
+        scores = scores.T[self.tags].astype(np.float64)
+        if self.estimate is None:
+            start = self._start(scores)
+            equal = self._climb(Estimate(start, 1.5, _EQUAL_RATES), scores)
+            by_tag = self._climb(Estimate(start, 1.5, 0.5), scores)
+            margin = by_tag.log_evidence - equal.log_evidence
+            self.estimate = by_tag if margin > _EVIDENCE_PER_TAG * self.n_tags else equal
+        else:
+            self.estimate = self._climb(self.estimate, scores)
+        return self.model(self.estimate.parameters)
+
+    def model(self, parameters: np.ndarray) -> GroupModel:
+        """The model that a vector of parameters stands for."""
+        shared = parameters[self.shared]
+        level, false, slope = parameters[: self.shared[0]].reshape(3, -1) + shared[:3, None]
+        size_weights, log_weights = np.zeros(self.sizes[-1] + 1), parameters[self.first_size :]
+        size_weights[self.sizes] = np.exp(np.maximum(log_weights - log_weights.max(), -300))
+        return GroupModel(
+            self.tags,
+            level,
+            np.exp(slope),
+            np.exp(np.minimum(level + shared[_UNFORESEEN], 8)),
+            np.exp(np.minimum(false, 8)),
+            float(expit(max(shared[_EMPTY], -15))),
+            size_weights,
+        )
+
+    def evaluate(
+        self, parameters: np.ndarray, scores: np.ndarray
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log-likelihood, its gradient, and the sum of the rows' gradients' outer products."""
+        model = self.model(parameters)
+        odds, rises = model.odds(scores), scores * model.slope[:, None]
+        prior, size_chances = odds.prior()
+        seen = odds.posterior(self.given, self.given)
+        size_terms = np.log(model.size_weights[self.sizes])[self.size_of_row]
+        value = self.weights @ (seen.log_weight + size_terms - prior.log_weight)
+        slopes = self._row_slopes(seen, prior, rises, model.empty)
+        slopes[self.first_size :] = -size_chances[self.sizes]
+        slopes[self.first_size + self.size_of_row, np.arange(len(self.weights))] += 1
+        roots = np.sqrt(self.weights, dtype=np.float32)
+        slopes *= roots
+        gradient, information = slopes @ roots, slopes @ slopes.T
+        if len(rows := self.checked_rows):
+            odds = replace(odds, foreseen=odds.foreseen[:, rows])
+            told = odds.posterior(self.may_be_true, self.may_be_false)
+            untold = Beliefs(*(part[..., rows] for part in vars(seen).values()))
+            value += (told.log_weight - untold.log_weight).sum()
+            slopes = self._row_slopes(told, untold, rises[:, rows], model.empty)
+            gradient, information = gradient + slopes.sum(axis=1), information + slopes @ slopes.T
+        # The margin keeps the matrix positive definite, whatever float32 has rounded away.
+        information[np.diag_indices_from(information)] *= 1 + 1e-4
+        return float(value), gradient.astype(np.float64), information.astype(np.float64)
+
+    def _row_slopes(
+        self, after: Beliefs, before: Beliefs, rises: np.ndarray, empty: float
+    ) -> np.ndarray:
+        """Each row's gradient: how the expected use of each weight changes with what is seen."""
+        slopes = np.zeros((len(self.means), rises.shape[1]), np.float32)
+        by_tag = slopes[: self.shared[0]].reshape(3, self.n_tags, -1)
+        foreseen = after.foreseen - before.foreseen
+        unforeseen = after.unforeseen - before.unforeseen
+        by_tag[_LEVEL] = foreseen + unforeseen
+        by_tag[_FALSE] = after.false - before.false
+        by_tag[_SLOPE] = foreseen * rises
+        slopes[self.shared[:3]] = by_tag.sum(axis=1)
+        slopes[self.shared[_UNFORESEEN]] = unforeseen.sum(axis=0)
+        slopes[self.shared[_EMPTY]] = (after.none_foreseen - before.none_foreseen) * (1 - empty)
+        return slopes
+
+    def _start(self, scores: np.ndarray) -> np.ndarray:
+        """Take most of the rarest tag to be false, and match the set sizes."""
+        total = self.weights.sum()
+        shares = (self.given @ self.weights + 0.2) / (total + 0.4)
+        rate = max(0.7 * shares.min(), 2 * shares.min() - 1)
+        level = np.log((shares - rate) / (1 - shares) / (1 - rate)) - 0.7
+        parameters = self.means.copy()
+        parameters[: self.n_tags] = level - level.mean()
+        parameters[self.shared[[_LEVEL, _FALSE]]] = level.mean(), logit(rate)
+        seen = np.bincount(self.size_of_row, self.weights)
+        for _ in range(3):
+            _, chances = self.model(parameters).odds(scores).prior()
+            expected = np.maximum(chances[self.sizes] @ self.weights, 1e-12)
+            parameters[self.first_size :] += np.log(seen / expected)
+        parameters[self.first_size :] -= parameters[self.first_size :].mean()
+        return parameters
+
+    def _precision(self, estimate: Estimate) -> np.ndarray:
+        by_tag = np.repeat(
+            [estimate.level_spread, estimate.rate_spread, _SLOPE_SPREAD], self.n_tags
+        )
+        spreads = np.r_[by_tag, _SHARED_SPREADS, np.full(len(self.sizes), _SIZE_SPREAD)]
+        precision, pair = np.diag(spreads**-2.0), self.shared[[_LEVEL, _FALSE]]
+        precision[np.ix_(pair, pair)] += np.array([[1, -1], [-1, 1]]) / _LEVEL_TO_FALSE_SPREAD**2
+        return precision
+
+    def _climb(self, estimate: Estimate, scores: np.ndarray) -> Estimate:
+        """Take damped Fisher steps, and let the spreads follow."""
+        here = self.evaluate(estimate.parameters, scores)
+        for step in range(_MAX_STEPS):
+            if step:
+                estimate = self._with_new_spreads(estimate, *here[1:])
+            precision, offset = self._precision(estimate), estimate.parameters - self.means
+            value = here[0] - offset @ precision @ offset / 2
+            gradient, curvature, gain = here[1] - precision @ offset, here[2] + precision, 0.0
+            for damping in (0, *5.0 ** np.arange(8)):
+                move = np.linalg.solve(curvature + damping * np.eye(len(offset)), gradient)
+                if np.abs(move).max() > _LONGEST_STEP:
+                    continue
+                if gradient @ move < _ENOUGH_GAIN:
+                    break
+                there = self.evaluate(estimate.parameters + move, scores)
+                gain = there[0] - (offset + move) @ precision @ (offset + move) / 2 - value
+                if gain > 0:
+                    estimate = replace(estimate, parameters=estimate.parameters + move)
+                    here, value = there, value + gain
+                    break
+            if step and gain < _ENOUGH_GAIN:
+                break
+        volume = np.linalg.slogdet(precision)[1] - np.linalg.slogdet(here[2] + precision)[1]
+        return replace(estimate, log_evidence=value + volume / 2)
+
+    def _with_new_spreads(
+        self, estimate: Estimate, gradient: np.ndarray, information: np.ndarray
+    ) -> Estimate:
+        """MacKay's update, with a tag or two of typical spread added to steady it."""
+        precision, offset = self._precision(estimate), estimate.parameters - self.means
+        covariance = linalg.inv(information + precision, check_finite=False)
+        peak = offset + covariance @ (gradient - precision @ offset)
+        squares = (peak[: 2 * self.n_tags] ** 2).reshape(2, -1).sum(axis=1)
+        settled = 1 - (covariance.diagonal() * precision.diagonal())[: 2 * self.n_tags]
+        variances = (squares + np.array([2, 0.09])) / (settled.reshape(2, -1).sum(axis=1) + (2, 1))
+        level, rate = np.minimum(np.sqrt(variances), _WIDEST_SPREAD)
+        rate = _EQUAL_RATES if estimate.rate_spread == _EQUAL_RATES else rate
+        return replace(estimate, level_spread=level, rate_spread=rate)

@@ -1,0 +1,61 @@
+"""What the two forms of ridge regression share: their interface, and the map that they leave."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from labelsieve.kernels import KernelBasis
+from labelsieve.kernels.products import times_panel
+from labelsieve.sieve.rows import Block, Rows
+from labelsieve.storable import Storable
+from labelsieve.validation import Matrix
+
+# A block in the form that a ridge multiplies, which only that ridge looks into.
+Design = Any
+Targets = Callable[[Block, Design], np.ndarray]
+
+
+@dataclass
+class Scorer(Storable):
+    """A linear map of the kernel against `basis`, or of the features if there is none."""
+
+    basis: KernelBasis | None
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    def __call__(self, X: Matrix) -> np.ndarray:
+        """Rows × outputs."""
+        inputs = X.astype(np.float32, copy=False) if self.basis is None else self.basis(X)
+        return times_panel(inputs, self.coef) + self.intercept
+
+    def then(self, matrix: np.ndarray) -> "Scorer":
+        """The map whose outputs are this one's times `matrix`."""
+        return Scorer(self.basis, (self.coef @ matrix).astype(np.float32), self.intercept @ matrix)
+
+
+class RidgeFit(Protocol):
+    """One regression of all tags."""
+
+    scorer: Scorer
+
+    def held_out(self, design: Design, targets: np.ndarray) -> np.ndarray:
+        """Score training rows, each without the help of its own `targets`."""
+
+
+class Ridge(Protocol):
+    """A regression that tunes itself, and is run again as the targets improve.
+
+    `design` is sent to wherever the rows are; the ridge itself stays with the sample.
+    """
+
+    block_rows: int
+    design: Callable[[Block], Design]
+    sample_design: Design
+
+    def fit(self, rows: Rows, targets: Targets, sample_targets: np.ndarray) -> RidgeFit:
+        """Regress `targets(block, design(block))`, which on the sample are `sample_targets`."""
+
+    def leading(self, count: int) -> Scorer:
+        """The map to at most `count` principal components, with a variance of one in all."""

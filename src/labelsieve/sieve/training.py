@@ -1,0 +1,236 @@
+"""The whole fit, written once for rows in memory and rows elsewhere.
+
+Each round regresses targets on the features, fits the noise model to the held-out scores, and
+derives cleaner targets from it. Everything that is tuned is tuned on the sample; all the rows are
+needed only for the regression's sums.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from labelsieve.memory import require_memory
+from labelsieve.reporting import note, progress
+from labelsieve.sieve.calibration import fit_calibration, log_odds_of, matching_threshold
+from labelsieve.sieve.judging import COMPONENTS, Judge, with_benefit_of_doubt
+from labelsieve.sieve.kernel_ridge import KernelRidge
+from labelsieve.sieve.linear_ridge import LinearRidge
+from labelsieve.sieve.noise_fit import GroupFit
+from labelsieve.sieve.noise_model import NoiseModel, tag_groups
+from labelsieve.sieve.ridge import Design, Ridge, RidgeFit, Scorer
+from labelsieve.sieve.rows import Block, Rows
+from labelsieve.storable import Storable
+from labelsieve.threads import run_tasks
+from labelsieve.validation import Matrix
+
+RANK = 1024
+
+_ROUNDS = 3
+_NEW_SHARE = 0.7
+# Targets that change by less than this, as on clean data, are not worth another round.
+_SETTLED = 0.01
+
+
+@dataclass
+class Predictor(Storable):
+    """Features to the log-odds that each tag is true.
+
+    `calibration` is there if verdicts or an expected count corrected the noise model. With
+    verdicts, `scorer` has a second output for each tag, which the calibration also weighs.
+    """
+
+    scorer: Scorer
+    noise: NoiseModel
+    calibration: np.ndarray | None = None
+
+    def log_odds(self, X: Matrix) -> np.ndarray:
+        """Rows × tags."""
+        outputs, n_tags = self.scorer(X), sum(len(group.tags) for group in self.noise.groups)
+        true, _ = self.noise.expect(outputs[:, :n_tags])
+        return self.calibrated(true, outputs[:, n_tags:] if outputs.shape[1] > n_tags else 0.0)
+
+    def calibrated(self, true: np.ndarray, leads: np.ndarray | float) -> np.ndarray:
+        """The log-odds, from the noise model's chances."""
+        if self.calibration is None:
+            return log_odds_of(true)
+        constant, slope, lead = self.calibration
+        return constant + slope * log_odds_of(true) + lead * leads
+
+
+@dataclass
+class Standardiser:
+    """Centres and scales each column."""
+
+    shift: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray, weights: np.ndarray, evenness: float = 1) -> "Standardiser":
+        """With `evenness` below 1, columns keep part of their differences in spread."""
+        shares = weights / weights.sum()
+        means = shares @ values
+        spreads = np.sqrt(shares @ (values - means) ** 2)
+        return cls(
+            means, 1 / np.maximum(spreads**evenness * spreads.mean() ** (1 - evenness), 1e-4)
+        )
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """The standardised values."""
+        return (values - self.shift) * self.factor
+
+
+@dataclass
+class Round:
+    """One regression, and how its scores become the next targets."""
+
+    fit: RidgeFit
+    scale: Standardiser
+    noise: NoiseModel
+    gains: np.ndarray = field(init=False)
+    rescale: Standardiser = field(init=False)
+
+    def next_targets(
+        self,
+        scores: np.ndarray,
+        block: Block,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Each tag's chance, plus what the row's candidates and verdicts add to it, magnified.
+
+        The gain is such that, on average, the targets do not depend on the scores. Otherwise
+        they would confirm the last round, and leak each row's tags into its own held-out scores.
+        The first call is on the sample, and has its `weights`.
+        """
+        true, _ = self.noise.expect(scores)
+        lessons = self.noise.believe(scores, block) - true
+        if weights is not None:
+            floor = 1e-6 * weights.sum()
+            self.gains = (weights @ (true * (1 - true)) + floor) / (weights @ lessons**2 + floor)
+        cleaned = true + self.gains * lessons
+        if weights is not None:
+            self.rescale = Standardiser.fit(cleaned, weights)
+        return _NEW_SHARE * self.rescale(cleaned) + (1 - _NEW_SHARE) * targets
+
+
+@dataclass
+class Training:
+    """A finished fit. `inspect` may be sent to wherever the rows are."""
+
+    solver: str
+    predictor: Predictor
+    threshold: float
+    noise_rate: np.ndarray
+    judge: Judge
+    held_out: Callable[[Block], np.ndarray]
+    block_rows: int
+
+    def inspect(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """For training rows, held-out chances that each tag is true, and that it is wrong if given."""
+        scores, leads = self.held_out(block), self.judge.leads()
+        true, false = self.predictor.noise.expect(scores)
+        p_true = expit(self.predictor.calibrated(true, 0.0 if leads is None else leads(block.X)))
+        return p_true, expit(-self.judge.log_odds(scores, block, true + false))
+
+
+def train(
+    rows: Rows,
+    solver: str,
+    expected_tags: float | None,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Training:
+    """Fit everything. With the "exact" solver, the sample must be all the rows."""
+    sample, weights = rows.sample, rows.weights
+    groups = tag_groups(weights @ sample.given)
+    solver, ridge = _choose_ridge(rows, solver, groups, rng, n_jobs)
+    first = Standardiser.fit(sample.given & ~sample.wrong, weights)
+    rounds, scores = _run_rounds(rows, ridge, first, groups, n_jobs)
+    last = rounds[-1]
+    noise = last.noise
+    if expected_tags is None and not sample.wrong.any():
+        noise = with_benefit_of_doubt(noise, scores, weights)
+    components = ridge.leading(COMPONENTS) if sample.checked.any() else None
+    judge, right = Judge.fit(noise, scores, sample, weights, components, expected_tags)
+
+    coef = (last.fit.scorer.coef * last.scale.factor).astype(np.float32)
+    scorer = Scorer(last.fit.scorer.basis, coef, last.scale(last.fit.scorer.intercept))
+    predictor, (true, _) = Predictor(scorer, noise), noise.expect(scores)
+    leads = np.zeros_like(true)
+    if (lead_scorer := judge.leads()) is not None:
+        leads = lead_scorer(sample.X)
+        scorer.coef = np.hstack([scorer.coef, lead_scorer.coef])
+        scorer.intercept = np.r_[scorer.intercept, lead_scorer.intercept]
+    if components is not None or expected_tags is not None:
+        predictor.calibration = fit_calibration(log_odds_of(true), leads, right, weights)
+    threshold = matching_threshold(expit(predictor.calibrated(true, leads)), weights)
+    noise_rate = weights @ (sample.given - right) / np.maximum(weights @ (1 - right), 1e-9)
+    if len(sample) == rows.n_rows:
+        held_out = partial(_look_up, sample.numbers, scores)
+    else:
+        held_out = partial(_held_out, ridge.design, first, rounds)
+    return Training(solver, predictor, threshold, noise_rate, judge, held_out, ridge.block_rows)
+
+
+def _choose_ridge(
+    rows: Rows, solver: str, groups: list[np.ndarray], rng: np.random.Generator, n_jobs: int | None
+) -> tuple[str, Ridge]:
+    X, n_rows = rows.sample.X, rows.n_rows
+    if solver == "exact" or (solver == "auto" and n_rows <= RANK):
+        require_memory(24 * n_rows**2, f"the exact kernel of {n_rows:,} rows", 'use solver="auto"')
+        return "exact", KernelRidge(rows, n_rows, groups, rng, n_jobs)
+    # Landmarks could not even span the linear functions of such rows.
+    if sparse.issparse(X) and np.count_nonzero(np.bincount(X.indices)) > RANK:
+        if solver == "auto":
+            note(f"Sieve uses a linear model for {n_rows:,} rows of wide, sparse features.")
+        return "linear", LinearRidge(rows, rng, n_jobs)
+    if solver == "auto":
+        note(f"Sieve uses a kernel of rank {RANK:,} for {n_rows:,} rows.")
+    return "low-rank", KernelRidge(rows, min(RANK, n_rows - 1), groups, rng, n_jobs)
+
+
+def _run_rounds(
+    rows: Rows, ridge: Ridge, first: Standardiser, groups: list[np.ndarray], n_jobs: int | None
+) -> tuple[list[Round], np.ndarray]:
+    """Returns the rounds, and the sample's last held-out scores."""
+    sample, weights = rows.sample, rows.weights
+    fits = [GroupFit(tags, sample, weights) for tags in groups]
+    targets = first(sample.given & ~sample.wrong)
+    rounds: list[Round] = []
+    with progress("Sieving", _ROUNDS) as advance:
+        while True:
+            fit = ridge.fit(rows, partial(_targets, first, rounds[:]), targets)
+            raw = fit.held_out(ridge.sample_design, targets)
+            scale = Standardiser.fit(raw, weights, evenness=0.5)
+            scores = scale(raw)
+            noise = NoiseModel(run_tasks(partial(GroupFit.fit, scores=scores), fits, n_jobs))
+            rounds.append(Round(fit, scale, noise))
+            advance()
+            if len(rounds) == _ROUNDS:
+                return rounds, scores
+            targets, old = rounds[-1].next_targets(scores, sample, targets, weights), targets
+            if np.average(((targets - old) ** 2).mean(axis=1), weights=weights) < _SETTLED:
+                return rounds, scores
+
+
+def _targets(first: Standardiser, rounds: list[Round], block: Block, design: Design) -> np.ndarray:
+    """Replay the rounds on a block, so that nothing need be remembered about its rows."""
+    targets = first(block.given & ~block.wrong)
+    for own in rounds:
+        targets = own.next_targets(own.scale(own.fit.held_out(design, targets)), block, targets)
+    return targets
+
+
+def _held_out(
+    make_design: Callable[[Block], Design], first: Standardiser, rounds: list[Round], block: Block
+) -> np.ndarray:
+    design, last = make_design(block), rounds[-1]
+    return last.scale(last.fit.held_out(design, _targets(first, rounds[:-1], block, design)))
+
+
+def _look_up(numbers: np.ndarray, scores: np.ndarray, block: Block) -> np.ndarray:
+    return scores[np.searchsorted(numbers, block.numbers)]

@@ -1,0 +1,45 @@
+"""Sieve's refinements of `scale="auto"`, for features that share a unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from labelsieve.scaling import Scaler, to_csr
+from labelsieve.validation import Matrix
+
+_MANY_COLUMNS = 30
+_ALIKE_SPREADS = 10
+
+
+@dataclass
+class TermScaler(Scaler):
+    """Takes roots of counts, favours the rarer terms by `factor`, and gives rows unit length."""
+
+    def transform(self, X: Matrix) -> Matrix:
+        """Scale rows, leaving `X` as it is."""
+        X = to_csr(X)
+        assert self.factor is not None
+        squares = np.abs(X.data) * self.factor[X.indices]
+        rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        squares /= np.bincount(rows, squares, X.shape[0])[rows]
+        values = np.copysign(np.sqrt(squares), X.data, dtype=np.float32)
+        return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+
+
+def refine(scaler: Scaler, X: Matrix) -> Scaler:
+    """Weight counts as terms, and keep the relative spreads of many alike dense columns.
+
+    In embeddings and principal components, a column's spread says how much it matters.
+    """
+    if X.shape[1] < _MANY_COLUMNS:
+        return scaler
+    if scaler.factor is None:
+        if X.nnz and X.data.min() < 0:
+            return scaler
+        n_rows_with = np.bincount(X.indices, minlength=X.shape[1])
+        return TermScaler(True, factor=1 + np.log((1 + X.shape[0]) / (1 + n_rows_with)))
+    varying = scaler.factor[scaler.factor > 0]
+    if len(varying) < _MANY_COLUMNS or np.quantile(varying, 0.95) > _ALIKE_SPREADS * varying.min():
+        return scaler
+    return Scaler(scaler.sparse_output, scaler.shift, (scaler.factor > 0) * np.median(varying))
