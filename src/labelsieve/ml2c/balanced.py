@@ -7,7 +7,10 @@ from labelsieve.ml2c.directions import Directions
 from labelsieve.ml2c.growth import Bit, Growth
 from labelsieve.solvers.linear import LinearModel
 
-_LENGTHS = (32, 64, 128, 256, 512)
+MOST_BITS = 4096
+# The search for a length goes up to 512 bits, and on for as long as there are few bits a tag.
+_LENGTHS = (32, 64, 128, 256, 512, 1024, 2048, MOST_BITS)
+_ENOUGH_BITS_A_TAG = 6
 # The log-odds that one vote is worth. Fine steps decode best, but need long codes.
 _STEPS = (0.5, 1.0, 2.0, 4.0)
 
@@ -115,7 +118,8 @@ def _choose_step_and_length(
     is_judge = np.arange(tags.shape[1]) % 4 == 1
     training = [np.ascontiguousarray(part[:, ~is_judge]) for part in (margins, tags)]
     judging = margins[:, is_judge], tags[:, is_judge]
-    lengths = _LENGTHS if n_bits is None else (n_bits,)
+    longest = max(512, _ENOUGH_BITS_A_TAG * len(tags))
+    lengths = [n_bits] if n_bits else [length for length in _LENGTHS if length <= longest]
     best_loss, best = np.inf, (_STEPS[0], lengths[0])
     for step in _STEPS:
         path = _Path(training[0], training[1], step, miss_cost)

@@ -82,7 +82,7 @@ def _climb(
             if tried_precision < precision + _LEAST_GAIN:
                 break
             C, margins, precision = C * ratio, tried, tried_precision
-        if C != first_C:
+        if first_C != C:
             break
     return C, margins
 

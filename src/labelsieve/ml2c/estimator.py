@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from labelsieve.base import Tagger
 from labelsieve.codes.codewords import decode, hash_codes, pairs_from_votes
 from labelsieve.errors import DataWarning
-from labelsieve.ml2c.balanced import learn_code
+from labelsieve.ml2c.balanced import MOST_BITS, learn_code
 from labelsieve.ml2c.directions import find_directions
 from labelsieve.ml2c.published import descend
 from labelsieve.reporting import note
@@ -20,7 +20,6 @@ from labelsieve.threads import blocks, run_tasks
 from labelsieve.validation import Matrix, Seed, TagMatrix, check_choice, check_number, make_rng
 
 TRAININGS = ("balanced", "published", "per_label")
-MOST_BITS = 4096
 
 _SLIDES_BITS = 5
 _BLOCK_CELLS = 2**20

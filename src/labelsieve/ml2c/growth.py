@@ -13,12 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelsieve.jit import compiled
+from labelsieve.threads import blocks
 
 # What a vote must gain. The tag that a bit is cut for is known to bear on it; the rest are many,
 # and some would gain by chance.
 _OWN_VOTE_COST = 1.0
 _OTHER_VOTE_COST = 4.0
 _MOST_PARTNERS = 3
+# A bit mixes and serves only so many related tags, so its cost does not grow with all the tags.
+_CIRCLE = 32
 
 
 @dataclass
@@ -42,13 +45,16 @@ class Growth:
         self.odds = np.exp(self.biases, dtype=np.float32).repeat(n_rows).reshape(tags.shape)
         self.residuals, self.curvatures = np.empty_like(self.odds), np.empty_like(self.odds)
         self.total_curvatures, self.own_gains = np.empty(n_tags), np.empty(n_tags)
-        self.orders = np.argsort(margins, axis=1)
+        self.orders = np.argsort(margins, axis=1).astype(np.int32)
+        self.circles = _related_tags(margins, tags)
+        # On a handful of rows, even a perfect bit gains less than the usual cost.
+        self.own_cost = _OWN_VOTE_COST * min(1, n_rows / 50)
         for tag in range(n_tags):
             self._vote(tag, np.zeros(n_rows, np.float32), 0)
 
     def bits(self) -> Iterator[Bit]:
         """Yield bits until no tag gains enough from one more."""
-        while self.own_gains.max() > _OWN_VOTE_COST:
+        while self.own_gains.max() > self.own_cost:
             tag = int(self.own_gains.argmax())
             direction = np.zeros(len(self.tags), np.float32)
             _, threshold, direction[tag] = self._own_cut(tag)
@@ -65,24 +71,26 @@ class Growth:
 
     def _best_votes(self, is_set: np.ndarray, own_tag: int) -> np.ndarray:
         """The codeword step: each tag's best vote on one bit."""
-        bit = is_set.astype(np.float32)
-        slope, curvature = self.residuals @ bit, self.curvatures @ bit
-        curvature = curvature * (1 - curvature / self.total_curvatures)
+        bit, circle = is_set.astype(np.float32), self.circles[own_tag]
+        slope, curvature = _dots(self.residuals, circle, bit), _dots(self.curvatures, circle, bit)
+        curvature *= 1 - curvature / self.total_curvatures[circle]
         gains = self.step * np.abs(slope) - self.step**2 / 2 * curvature
-        gains[own_tag] += _OTHER_VOTE_COST - _OWN_VOTE_COST
-        return (np.sign(slope) * (gains > _OTHER_VOTE_COST)).astype(np.int8)
+        costs = np.where(circle == own_tag, self.own_cost, _OTHER_VOTE_COST)
+        votes = np.zeros(len(self.tags), np.int8)
+        votes[circle] = np.sign(slope) * (gains > costs)
+        return votes
 
     def _best_bit(
         self, direction: np.ndarray, tag: int, votes: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """The hash step: add other tags' margins to `direction` while the voters gain by it."""
-        voters = np.flatnonzero(votes)
+        voters, circle = np.flatnonzero(votes), self.circles[tag]
         residuals = votes[voters] @ self.residuals[voters]
         curvatures = self.curvatures[voters].sum(axis=0)
 
         def cut(values: np.ndarray) -> tuple[float, float]:
             gain, threshold, sign = _best_cut(
-                values, np.argsort(values), residuals, curvatures, self.step
+                values, np.argsort(values).astype(np.int32), residuals, curvatures, self.step
             )
             return gain * (sign > 0), sign * threshold
 
@@ -90,11 +98,11 @@ class Growth:
         gain, threshold = cut(values)
         for _ in range(_MOST_PARTNERS):
             bit = (values > threshold).astype(np.float32)
-            bit -= curvatures @ bit / self.total_curvatures[voters].sum()
-            unexplained = self.margins @ (residuals - self.step * curvatures * bit)
-            unexplained[direction != 0] = 0
-            partner = np.abs(unexplained).argmax()
-            sign = np.sign(unexplained[partner])
+            bit -= float(curvatures @ bit / self.total_curvatures[voters].sum())
+            unexplained = _dots(self.margins, circle, residuals - self.step * curvatures * bit)
+            unexplained[direction[circle] != 0] = 0
+            best = np.abs(unexplained).argmax()
+            partner, sign = circle[best], float(np.sign(unexplained[best]))
             mixed = values + sign * self.margins[partner]
             mixed_gain, mixed_threshold = cut(mixed)
             if mixed_gain <= gain:
@@ -112,6 +120,33 @@ class Growth:
         shift, self.total_curvatures[tag] = _refit(self.tags[tag], bit, vote * self.step, *state)
         self.biases[tag] += shift
         self.own_gains[tag] = self._own_cut(tag)[0]
+
+
+def _related_tags(margins: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    """For each tag, itself and the tags that it predicts best or is best predicted by."""
+    n_tags, n_rows = tags.shape
+    counts = tags.sum(axis=1, keepdims=True)
+    given = (tags / np.sqrt(1 + counts * (1 - counts / n_rows))).astype(np.float32)
+    given -= given.mean(axis=1, keepdims=True)
+    units = margins / (1e-20 + margins.std(axis=1, keepdims=True))
+    circles = []
+    for block in blocks(n_tags, 256):
+        ties = np.abs(units[block] @ given.T) + np.abs(given[block] @ units.T)
+        np.fill_diagonal(ties[:, block], np.inf)
+        circles.append(np.argsort(-ties, axis=1)[:, :_CIRCLE].copy())
+    return np.vstack(circles)
+
+
+@compiled
+def _dots(matrix: np.ndarray, chosen: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """`matrix[chosen] @ vector`, without the copy."""
+    products = np.empty(len(chosen))
+    for place in range(len(chosen)):
+        values, total = matrix[chosen[place]], np.float32(0)
+        for row in range(len(vector)):
+            total += values[row] * vector[row]
+        products[place] = total
+    return products
 
 
 @compiled
