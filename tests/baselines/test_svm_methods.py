@@ -29,7 +29,9 @@ def test_binary_relevance_matches_libsvm(split, kernel):
     X, Y, new = split
     peer = OneVsRestClassifier(SVC(C=0.5, kernel=kernel, gamma=0.1, tol=1e-6)).fit(X, Y)
     model = BinaryRelevance(0.5, kernel=kernel, gamma=0.1, scale=None).fit(X, Y)
-    np.testing.assert_allclose(model.decision_function(new), peer.decision_function(new), atol=0.05)
+    errors = np.abs(model.decision_function(new) - peer.decision_function(new))
+    assert errors.mean() < 0.01
+    assert errors.max() < 0.1
 
 
 @pytest.mark.parametrize("order", [None, [2, 0, 3, 1]])

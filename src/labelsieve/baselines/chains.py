@@ -193,5 +193,5 @@ class EnsembleClassifierChains(Tagger):
         ]
         return at_least(np.vstack(shares), self.threshold)
 
-    def _confidence(self, scores: np.ndarray) -> np.ndarray:
+    def confidence_of(self, scores: np.ndarray) -> np.ndarray:
         return scores + self.threshold

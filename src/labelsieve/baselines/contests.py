@@ -9,7 +9,8 @@ from scipy import sparse
 
 from labelsieve.baselines.binary_relevance import KERNELS
 from labelsieve.memory import require_memory
-from labelsieve.solvers.svms import Machines, fit_svms
+from labelsieve.solvers.machines import Machines
+from labelsieve.solvers.svms import fit_svms
 from labelsieve.storable import Storable
 from labelsieve.threads import blocks
 from labelsieve.validation import Matrix, TagMatrix, check_choice

@@ -32,7 +32,7 @@ class RegressionTagger(Tagger):
             return min_max(estimates) - self.threshold
         return at_least(estimates, self.threshold)
 
-    def _confidence(self, scores: np.ndarray) -> np.ndarray:
+    def confidence_of(self, scores: np.ndarray) -> np.ndarray:
         return scores + self.threshold
 
 

@@ -29,5 +29,5 @@ class LogOddsTagger(Tagger):
         """The chance that each row is given each tag, as a (rows, tags) matrix."""
         return self.confidence(X)
 
-    def _confidence(self, scores: np.ndarray) -> np.ndarray:
+    def confidence_of(self, scores: np.ndarray) -> np.ndarray:
         return expit(scores)

@@ -81,7 +81,7 @@ def solve_linear_by_newton(
             model.coef[columns, output] = coef[:-1]
             model.intercept[output] = coef[-1] - centre[columns] @ model.coef[columns, output]
 
-    run_tasks(finish, np.flatnonzero(~solution.converged), n_jobs, description)
+    run_tasks(finish, np.flatnonzero(~solution.converged).tolist(), n_jobs, description)
     solution.duals = None
     return solution
 
