@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 
-
-
 def data_folder() -> Path:
     """The folder of public benchmark sets."""
     folder = os.environ.get("LABELSIEVE_DATA")

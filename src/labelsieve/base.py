@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from labelsieve import metrics
 from labelsieve.errors import DataWarning, InputError, quoted
 from labelsieve.reporting import show_progress
-from labelsieve.scaling import Scaler
+from labelsieve.scaling import Scaler, by_content
 from labelsieve.storable import Storable
 from labelsieve.threads import serial_blas
 from labelsieve.validation import Matrix, TagMatrix, check_number, check_tags, is_frame
@@ -40,7 +40,7 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
 
     scale: str | None
 
-    def fit(self, X: Any, Y: Any, *, tag_names: Sequence[str] | None = None, **extra: Any) -> Self:
+    def fit(self, X: Any, Y: Any, *, tag_names: Sequence[str] | None = None) -> Self:
         """Learn from features `X` and candidate tags `Y`.
 
         Parameters
@@ -52,7 +52,7 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
         tag_names : sequence of str, optional
             Names for the columns of `Y`.
         """
-        return self._fit_checked(X, Y, tag_names, None, extra)
+        return self._fit_checked(X, Y, tag_names, None, {})
 
     def fit_dataset(self, data: "Dataset", **extra: Any) -> Self:
         """Learn from a loaded file, keeping its tag names and how its columns were read."""
@@ -69,7 +69,7 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
 
     def confidence(self, X: Any) -> np.ndarray:
         """Score tags on the method's own scale: probabilities, if it has them."""
-        return self._confidence(self.decision_function(X))
+        return self.confidence_of(self.decision_function(X))
 
     def predict(
         self, X: Any, *, top: int | None = None, threshold: float | None = None
@@ -92,7 +92,7 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
         check_number("top", top, 1, whole=True, words=[None])
         check_number("threshold", threshold, -np.inf, words=[None])
         if threshold is not None:
-            chosen = self._confidence(scores) > threshold
+            chosen = self.confidence_of(scores) > threshold
         else:
             chosen = scores > (0 if top is None else -np.inf)
         if top is not None:
@@ -111,8 +111,8 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
         """Scores of the learned tags, above 0 where the tag is predicted."""
         raise NotImplementedError
 
-    def _confidence(self, scores: np.ndarray) -> np.ndarray:
-        """An increasing map from scores to the method's own scale."""
+    def confidence_of(self, scores: np.ndarray) -> np.ndarray:
+        """What `confidence` gives for known values of `decision_function`."""
         return scores
 
     def _constant_scores(self) -> tuple[float, float]:
@@ -165,11 +165,12 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
         X = _check_matrix(X)
         if self.encoder_ is None:
             self.n_features_in_ = X.shape[1]
-        self.scaler_ = self._fit_scaler(X)
+        self.scaler_, X = self._fit_scaler(X)
         return self.scaler_.transform(X)
 
-    def _fit_scaler(self, X: Matrix) -> Scaler:
-        return Scaler.fit(X, self.scale)
+    def _fit_scaler(self, X: Matrix) -> tuple[Scaler, Matrix]:
+        X = by_content(X)
+        return Scaler.fit(X, self.scale), X
 
     def _fit_tags(
         self, Y: Any, tag_names: Sequence[str] | None, n_rows: int, extra: dict[str, Any]
@@ -232,4 +233,8 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
 
 
 def _check_matrix(X: Any) -> Matrix:
+    # scikit-learn's check takes as long as a one-row prediction, and a plain array needs little.
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32)
+    if is_plain and X.size and np.isfinite(X.min()) and np.isfinite(X.max()):
+        return X
     return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name="X")

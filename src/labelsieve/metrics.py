@@ -14,7 +14,7 @@ from scipy import sparse
 
 from labelsieve.errors import DataWarning, InputError
 from labelsieve.threads import blocks
-from labelsieve.validation import TagMatrix, check_tags
+from labelsieve.validation import TagMatrix, check_tags, is_frame
 
 _BLOCK_CELLS = 2**18
 
@@ -166,9 +166,13 @@ def _in_columns(values: np.ndarray, names: list[str], wanted: list[str], fill: A
 
 
 def _tag_pair(truth: Any, prediction: Any) -> tuple[TagMatrix, TagMatrix]:
+    from_frame = is_frame(truth) or is_frame(prediction)
     truth, names = check_tags(truth, "truth")
     prediction, predicted_names = check_tags(prediction, "prediction")
-    if names and predicted_names and not set(names).isdisjoint(predicted_names):
+    if names is not None and predicted_names is not None:
+        # Frames that share no column name, such as a named and a numbered one, go by position.
+        if from_frame and predicted_names and set(names).isdisjoint(predicted_names):
+            predicted_names = names if len(names) == len(predicted_names) else predicted_names
         shared = list(dict.fromkeys([*names, *predicted_names]))
         truth = _in_columns(truth, names, shared, False)
         prediction = _in_columns(prediction, predicted_names, shared, False)
@@ -177,9 +181,9 @@ def _tag_pair(truth: Any, prediction: Any) -> tuple[TagMatrix, TagMatrix]:
 
 
 def _check_shapes(truth: TagMatrix, other: np.ndarray, name: str) -> None:
-    if truth.shape != other.shape or not len(truth):
+    if truth.shape != other.shape or not truth.size:
         raise InputError(
-            f"truth and {name} must have the same shape and at least one row, "
+            f"truth and {name} must have the same shape and not be empty, "
             f"not {truth.shape} and {other.shape}"
         )
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -30,6 +31,16 @@ MAX_UNPACKED_BYTES = 32 * 10**9
 MAX_MANIFEST_BYTES = 500 * 10**6
 
 _MANIFEST = "manifest.json"
+# Containers of numbers inside scikit-learn's classifiers, which skops does not list as trusted.
+_PARTS_OF_LEARNERS = re.compile(
+    r"scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)"
+    r"|sklearn\.tree\._tree\.Tree"
+    r"|sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor"
+    r"|sklearn\.neighbors\._(kd_tree\.KD|ball_tree\.Ball)Tree(32|64)?"
+    r"|sklearn\.metrics\._dist_metrics\.(Euclidean|Manhattan|Minkowski)Distance(32|64)"
+    r"|sklearn\.calibration\._(CalibratedClassifier|SigmoidCalibration)"
+    r"|sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer"
+)
 # What reading raises when an archive, its JSON or an array in it is cut short or inconsistent.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
@@ -206,10 +217,11 @@ def _unpack_foreign(packed: bytes) -> Any:
 def _refuse_untrusted(packed: bytes) -> list[str]:
     import skops.io
 
-    unknown = skops.io.get_untrusted_types(data=packed)
+    unlisted = skops.io.get_untrusted_types(data=packed)
+    unknown = [name for name in unlisted if not _PARTS_OF_LEARNERS.fullmatch(name)]
     if unknown:
         raise InputError(
             f"a model file cannot hold {quoted(unknown)}, as opening it would run outside code; "
             "use a base learner from scikit-learn"
         )
-    return unknown
+    return unlisted

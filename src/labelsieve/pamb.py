@@ -14,7 +14,8 @@ from labelsieve.kernels.products import PANEL_WIDTH
 from labelsieve.memory import require_memory
 from labelsieve.scaling import Scaler
 from labelsieve.solvers.external import ExternalMachines, takes_kernel
-from labelsieve.solvers.svms import Training, train_svms
+from labelsieve.solvers.machines import Training
+from labelsieve.solvers.svms import train_svms
 from labelsieve.threads import blocks, run_tasks
 from labelsieve.validation import Matrix, Seed, TagMatrix, check_choice, check_number, make_rng
 
@@ -35,8 +36,8 @@ class PAMB(Tagger):
     Parameters
     ----------
     n_zeros : int or "auto"
-        The paper's z: how many tags each column leaves out. "auto" follows the paper, and moves
-        to the nearest value that works if hardly any columns are eligible there.
+        The paper's z: how many tags each column leaves out. "auto" follows the paper, unless hardly
+        any columns are eligible there; it then takes the largest value at which nearly all are.
     code_length : int or "auto"
         The paper's L: the number of columns. "auto" is 100 log₂(tags), rounded up.
     threshold : float
@@ -186,11 +187,11 @@ class PAMB(Tagger):
     def _constant_scores(self) -> tuple[float, float]:
         return -self.threshold, 1 - self.threshold
 
-    def _confidence(self, scores: np.ndarray) -> np.ndarray:
+    def confidence_of(self, scores: np.ndarray) -> np.ndarray:
         return scores + self.threshold
 
-    def _fit_scaler(self, X: Matrix) -> Scaler:
-        return Scaler(sparse_output=False) if self._takes_kernel() else super()._fit_scaler(X)
+    def _fit_scaler(self, X: Matrix) -> tuple[Scaler, Matrix]:
+        return (Scaler(sparse_output=False), X) if self._takes_kernel() else super()._fit_scaler(X)
 
     def _takes_kernel(self) -> bool:
         return self.kernel == "precomputed" or takes_kernel(self.estimator)

@@ -37,11 +37,11 @@ class Scaler(Storable):
         share a unit, such as term frequencies, where that would magnify the rarest terms.
         """
         check_choice("scale", scale, SCALES)
-        n_nonzero = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
-        scaler = cls(bool(n_nonzero < _MOSTLY_ZERO * X.shape[0] * X.shape[1]))
+        X = by_content(X)
+        scaler = cls(sparse.issparse(X))
         if scale is None:
             return scaler
-        mean, variance = column_moments(scaler.transform(X))
+        mean, variance = column_moments(X)
         shares_unit = variance.max() <= _DOMINANT_SHARE * variance.sum()
         if scale == "auto" and scaler.sparse_output and shares_unit:
             return scaler
@@ -53,13 +53,18 @@ class Scaler(Storable):
 
     def transform(self, X: Matrix) -> Matrix:
         """Scale rows. `X` itself is never changed, but may be returned."""
-        if self.sparse_output:
-            X = to_csr(X)
-        elif sparse.issparse(X):
-            X = X.toarray()
+        X = to_csr(X) if self.sparse_output else to_dense(X)
         if self.shift is None or self.factor is None:
             return X if self.sparse_output else np.ascontiguousarray(X)
         return shift_and_scale(X, self.shift, self.factor, X.dtype)
+
+
+def by_content(X: Matrix) -> Matrix:
+    """Store a matrix as CSR if it is mostly zero, and otherwise as a dense array."""
+    if sparse.issparse(X):
+        X = to_csr(X)
+        return X if X.nnz < _MOSTLY_ZERO * X.shape[0] * X.shape[1] else X.toarray()
+    return to_csr(X) if np.count_nonzero(X != 0) < _MOSTLY_ZERO * X.size else X
 
 
 def sparse_centre(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -107,15 +112,21 @@ def column_moments(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
     return origin + total / n_rows, np.maximum(squares / n_rows - (total / n_rows) ** 2, 0)
 
 
+def to_dense(X: Matrix) -> np.ndarray:
+    """Return a dense array."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
 def to_csr(X: Matrix) -> Matrix:
     """Return CSR with sorted entries and no stored zeros."""
     if not sparse.issparse(X):
         # Three times faster than SciPy's conversion, which goes through COO.
         places = np.flatnonzero(X != 0)
         starts = np.searchsorted(places, np.arange(X.shape[0] + 1) * X.shape[1])
+        row_starts = np.repeat(np.arange(X.shape[0]) * X.shape[1], np.diff(starts))
         index = np.int32 if max(len(places), X.shape[1]) < 2**31 else np.int64
-        columns = (places % X.shape[1]).astype(index)
-        return sparse.csr_array((X.flat[places], columns, starts.astype(index)), X.shape)
+        columns = (places - row_starts).astype(index)
+        return sparse.csr_array((X.ravel().take(places), columns, starts.astype(index)), X.shape)
     X = sparse.csr_array(X)
     if not X.has_canonical_format or not X.data.all():
         X = X.copy()

@@ -94,7 +94,7 @@ def _holds_names(rows: Any) -> bool:
     for row in rows:
         if isinstance(row, Collection) and len(row):
             return isinstance(next(iter(row)), str)
-    return False
+    return len(rows) > 0 and isinstance(rows[0], Collection)
 
 
 def _from_names(rows: Any, name: str) -> tuple[TagMatrix, list[str]]:
@@ -115,7 +115,9 @@ def _from_names(rows: Any, name: str) -> tuple[TagMatrix, list[str]]:
 
 def _as_booleans(values: np.ndarray, name: str, located: bool = True) -> TagMatrix:
     if values.ndim != 2 or values.shape[1] == 0:
-        raise InputError(f"{name} must be {_TAG_FORMS}; it has the shape {values.shape}")
+        raise InputError(
+            f"Unknown label type: {name} has the shape {values.shape}; give {_TAG_FORMS}"
+        )
     if values.dtype == bool:
         return np.ascontiguousarray(values)
     if values.dtype.kind not in "iuf":

@@ -15,9 +15,9 @@ LEAST_SHARE_OF_ROWS = 0.01
 # Algorithm 1 draws for ever. These bound it.
 _MOST_BATCHES = 50
 _TRIAL_COLUMNS = 200
-_USABLE_SHARE = 0.02
-_COMFORTABLE_SHARE = 0.5
-# The search for z, and for columns that cover a tag, reads at most this many rows at first.
+_USABLE_SHARE = 0.1
+_COMFORTABLE_SHARE = 0.9
+# Columns that are eligible after a pass over this many rows are not counted further.
 _ROWS_A_PASS = 2**14
 
 
@@ -47,15 +47,15 @@ def draw_code_book(
     drawer = _Drawer(np.require(Y, bool, "CW"), rng)
     n_tags = Y.shape[1]
     wanted = default_n_zeros(Y) if n_zeros is None else n_zeros
-    columns = drawer.eligible(wanted, length)
-    if n_zeros is None and columns.shape[1] < _USABLE_SHARE * length:
-        wanted = _workable_n_zeros(drawer, wanted)
+    batch = max(length, _TRIAL_COLUMNS)
+    columns = drawer.eligible(wanted, batch)
+    if n_zeros is None and columns.shape[1] < _USABLE_SHARE * batch:
+        wanted = _workable_n_zeros(drawer)
+        columns = columns[:, :0]
     for _ in range(_MOST_BATCHES):
-        if columns.shape[1] and np.count_nonzero(columns[:, 0]) != n_tags - wanted:
-            columns = columns[:, :0]
         if columns.shape[1] >= length:
             break
-        columns = np.hstack([columns, drawer.eligible(wanted, max(length, _TRIAL_COLUMNS))])
+        columns = np.hstack([columns, drawer.eligible(wanted, batch)])
     if not columns.shape[1]:
         tried = "any n_zeros" if n_zeros is None else f"n_zeros={n_zeros}"
         advice = "add rows or use another method" if n_zeros is None else "try n_zeros='auto'"
@@ -125,24 +125,26 @@ class _Drawer:
         return enough
 
 
-def _workable_n_zeros(drawer: _Drawer, start: int) -> int:
-    """The z nearest to `start` at which most columns are eligible, or else the best there is."""
+def _workable_n_zeros(drawer: _Drawer) -> int:
+    """The largest z at which nearly all columns are eligible, or else the best there is.
+
+    Where rows have many tags, small sides keep the most rows in each binary problem.
+    """
     n_tags = drawer.Y.shape[1]
     sides = np.unique(np.geomspace(1, n_tags // 2, 16).round().astype(int))
-    best, best_count = start, 0
-    for n_zeros in sorted(n_tags - 2 * sides, key=lambda z: abs(z - start)):
+    best, best_count = n_tags - 2, 0
+    for n_zeros in n_tags - 2 * sides:
         count = drawer.eligible(n_zeros, _TRIAL_COLUMNS).shape[1]
         if count >= _COMFORTABLE_SHARE * _TRIAL_COLUMNS:
             return int(n_zeros)
         if count > best_count:
             best, best_count = int(n_zeros), count
-    # With nothing seen anywhere, one tag against one is the likeliest to turn up a rare column.
-    return best if best_count else n_tags - 2
+    return best
 
 
 def _cover_tags(code_book: np.ndarray, drawer: _Drawer, n_zeros: int) -> None:
     """Give each tag that no column holds a column, in place of one that no tag depends on."""
-    n_draws = _TRIAL_COLUMNS
+    n_draws = max(_TRIAL_COLUMNS, 3 * len(code_book))
     for tag in np.flatnonzero(~code_book.any(axis=1)):
         if code_book[tag].any():
             continue

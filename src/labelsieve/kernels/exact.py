@@ -41,7 +41,9 @@ class Kernel(Storable):
             gamma = 1 / variance.sum() if variance.sum() > 1e-300 else 1
         elif gamma == "auto":
             gamma = 1 / X.shape[1]
-        return cls(name, float(gamma), sparse_centre(mean, variance) if sparse.issparse(X) else mean)
+        return cls(
+            name, float(gamma), sparse_centre(mean, variance) if sparse.issparse(X) else mean
+        )
 
     def against(self, X: Matrix) -> "KernelBasis":
         """Fix one side of the kernel."""
@@ -83,6 +85,14 @@ class KernelBasis(Storable):
     def __getitem__(self, chosen: slice | np.ndarray) -> "KernelBasis":
         return KernelBasis(self.kernel, self.rows[chosen], self.half_squares[chosen])
 
+    def _first(self, n_rows: int) -> "KernelBasis":
+        if not sparse.issparse(self.rows):
+            return self[:n_rows]
+        # Slicing would copy the entries.
+        buffers = self.rows.data, self.rows.indices, self.rows.indptr[: n_rows + 1]
+        rows = sparse.csr_array(buffers, (n_rows, self.rows.shape[1]))
+        return KernelBasis(self.kernel, rows, self.half_squares[:n_rows])
+
     def panel(self, other: "KernelBasis") -> np.ndarray:
         """The kernel between these rows (down) and a few others (across)."""
         values = inner_products(self.rows, other.rows)
@@ -99,7 +109,7 @@ class KernelBasis(Storable):
         gram = np.empty((size, size), np.float32)
 
         def fill(columns: slice) -> None:
-            _store_with_mirror(self[: columns.stop].panel(self[columns]), gram)
+            _store_with_mirror(self._first(columns.stop).panel(self[columns]), gram)
 
         run_tasks(fill, blocks(size, PANEL_WIDTH)[::-1], n_jobs, "Kernel matrix")
         if self.kernel.name == "rbf":

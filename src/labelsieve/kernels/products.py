@@ -4,10 +4,14 @@ import numpy as np
 from scipy import sparse
 
 from labelsieve.jit import compiled
+from labelsieve.lanes import N_LANES, add_scaled, aligned_floats, load, store, zeros
+from labelsieve.threads import blocks
 from labelsieve.validation import Matrix
 
 # Wide enough for vector loops to pay, and narrow enough for a panel to stay in cache.
 PANEL_WIDTH = 256
+_STRIP_WIDTH = 4 * N_LANES
+_BAND_HEIGHT = 256
 
 
 def times_panel(left: Matrix, panel: np.ndarray) -> np.ndarray:
@@ -18,7 +22,7 @@ def times_panel(left: Matrix, panel: np.ndarray) -> np.ndarray:
 
 
 def inner_products(left: Matrix, right: Matrix) -> np.ndarray:
-    """Return `left @ right.T`, dense, where `right` has few rows."""
+    """Return `left @ right.T`, dense, where `right` has few rows and no entry stored twice."""
     if not sparse.issparse(right):
         return times_panel(left, right.T)
     if not sparse.issparse(left):
@@ -29,36 +33,58 @@ def inner_products(left: Matrix, right: Matrix) -> np.ndarray:
     slot_of = np.cumsum(used, dtype=np.int32) * used
     panel = np.zeros((np.count_nonzero(used) + 1, right.shape[0]), np.float32)
     row_of_entry = np.repeat(np.arange(right.shape[0]), np.diff(right.indptr))
-    np.add.at(panel, (slot_of[right.indices], row_of_entry), right.data)
+    panel[slot_of[right.indices], row_of_entry] = right.data
     return _sparse_product(left.indptr, slot_of.take(left.indices), left.data, panel)
 
 
 def _sparse_product(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, panel: np.ndarray
 ) -> np.ndarray:
-    product = np.zeros((len(starts) - 1, panel.shape[1]), np.float32)
-    columns = columns.astype(np.int32, copy=False).view(np.uint32)
-    _add_rows(starts.astype(np.int64), columns, values, np.ascontiguousarray(panel), product)
-    return product
+    """Work through the panel in tiles that stay in cache, while each row's sums stay in registers."""
+    n_rows, (height, width) = len(starts) - 1, panel.shape
+    strips = blocks(width, _STRIP_WIDTH)
+    product = aligned_floats(n_rows, len(strips) * _STRIP_WIDTH)
+    strip = aligned_floats(height, _STRIP_WIDTH)
+    if width % _STRIP_WIDTH:
+        strip.fill(0)
+    stops, columns = starts[1:].astype(np.uint64), columns.astype(np.int32, copy=False)
+    # Short rows would spend more on returning to each band than they save.
+    band = _BAND_HEIGHT if len(values) * _BAND_HEIGHT > 16 * n_rows * height else height
+    for number, part in enumerate(strips):
+        strip[:, : part.stop - part.start] = panel[:, part]
+        cursors = starts[:-1].astype(np.uint64)
+        _fill_strip(cursors, stops, columns, values, strip, band, product, number)
+    return np.ascontiguousarray(product[:, :width])
 
 
 @compiled
-def _add_rows(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, panel: np.ndarray, out: np.ndarray
+def _fill_strip(
+    cursors: np.ndarray,
+    stops: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    strip: np.ndarray,
+    band: int,
+    product: np.ndarray,
+    number: int,
 ) -> None:
-    for row in range(out.shape[0]):
-        entry, stop = starts[row], starts[row + 1]
-        # Six entries a pass share one load and one store of the output, which is the bottleneck.
-        while entry + 6 <= stop:
-            a, b, c = columns[entry], columns[entry + 1], columns[entry + 2]
-            d, e, f = columns[entry + 3], columns[entry + 4], columns[entry + 5]
-            va, vb, vc = values[entry], values[entry + 1], values[entry + 2]
-            vd, ve, vf = values[entry + 3], values[entry + 4], values[entry + 5]
-            for k in range(out.shape[1]):
-                first = va * panel[a, k] + vb * panel[b, k] + vc * panel[c, k]
-                out[row, k] += first + vd * panel[d, k] + ve * panel[e, k] + vf * panel[f, k]
-            entry += 6
-        for last in range(entry, stop):
-            a, va = columns[last], values[last]
-            for k in range(out.shape[1]):
-                out[row, k] += va * panel[a, k]
+    for band_start in range(0, len(strip), band):
+        for row in range(len(stops)):
+            out = row * (product.shape[1] // N_LANES) + 4 * number
+            a = b = c = d = zeros()
+            if band_start:
+                a, b = load(product, out), load(product, out + 1)
+                c, d = load(product, out + 2), load(product, out + 3)
+            entry, stop = cursors[row], stops[row]
+            while entry < stop and columns[entry] < band_start + band:
+                at, value = 4 * columns[entry], values[entry]
+                a = add_scaled(a, value, load(strip, at))
+                b = add_scaled(b, value, load(strip, at + 1))
+                c = add_scaled(c, value, load(strip, at + 2))
+                d = add_scaled(d, value, load(strip, at + 3))
+                entry += np.uint64(1)
+            cursors[row] = entry
+            store(product, out, a)
+            store(product, out + 1, b)
+            store(product, out + 2, c)
+            store(product, out + 3, d)

@@ -1,84 +1,26 @@
-"""Binary SVMs that share their rows: from features to machines that give margins."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+"""Binary SVMs that share their rows: the choice of solver, from features to fitted machines."""
 
 import numpy as np
 from scipy import sparse
 
 from labelsieve.errors import InputError
-from labelsieve.kernels import Kernel, KernelBasis
-from labelsieve.kernels.products import PANEL_WIDTH, times_panel
-from labelsieve.scaling import to_csr
-from labelsieve.solvers.smo import SVMSolution, solve_svms
-from labelsieve.storable import Storable
-from labelsieve.threads import blocks, run_tasks
-from labelsieve.validation import Matrix, Seed, check_choice, check_number
+from labelsieve.kernels import Kernel, gram_bytes
+from labelsieve.memory import fits_in_memory
+from labelsieve.scaling import to_dense
+from labelsieve.solvers.approximate import train_approximately
+from labelsieve.solvers.linear import LinearModel
+from labelsieve.solvers.machines import KernelMachines, Machines, Training
+from labelsieve.solvers.newton import solve_linear_by_newton
+from labelsieve.solvers.smo import solve_svms
+from labelsieve.validation import Matrix, Seed, check_choice, check_number, make_rng
 
 KERNELS = ("rbf", "linear", "precomputed")
 SOLVERS = ("auto", "exact", "approximate")
 
-# Below this share of non-zero coefficients, the sparse product beats BLAS.
-_SPARSE_COEFFICIENTS = 0.25
-
-
-class Machines(Protocol):
-    """Fitted binary classifiers."""
-
-    def margins(self, X: Matrix, n_jobs: int | None = None) -> np.ndarray:
-        """Rows × problems, above 0 for the positive class."""
-
-
-@dataclass
-class Training:
-    """Machines, and a cheap way to their margins on a slice of the training rows."""
-
-    machines: Machines
-    margins_of: Callable[[slice], np.ndarray]
-    solver: str = "exact"
-
-
-@dataclass
-class KernelMachines(Storable):
-    """SVMs over one set of support rows. `basis` is None if the kernel is precomputed."""
-
-    basis: KernelBasis | None
-    support: np.ndarray
-    coef: Matrix  # Problems × support rows.
-    intercept: np.ndarray
-    converged: np.ndarray
-
-    @classmethod
-    def from_solution(cls, solution: SVMSolution, basis: KernelBasis | None) -> "KernelMachines":
-        """Keep only the rows that are some machine's support vector."""
-        coef = solution.dual_coef.T
-        used = coef != 0
-        support = np.flatnonzero(used.any(axis=0))
-        if len(support) < coef.shape[1]:
-            coef, basis = coef.take(support, axis=1), None if basis is None else basis[support]
-        if np.count_nonzero(used) < _SPARSE_COEFFICIENTS * coef.size:
-            coef = to_csr(coef)
-        return cls(basis, support, coef, solution.intercept, solution.converged)
-
-    def margins(self, X: Matrix, n_jobs: int | None = None) -> np.ndarray:
-        """Rows × problems, above 0 for the positive class."""
-
-        def of_rows(rows: slice) -> np.ndarray:
-            if self.basis is None:
-                return self.margins_from_kernel(_dense(X[rows]).T)
-            return self._from_panel(self.basis.panel(self.basis.kernel.against(X[rows])))
-
-        return np.vstack(run_tasks(of_rows, blocks(X.shape[0], PANEL_WIDTH), n_jobs))
-
-    def margins_from_kernel(self, kernel: np.ndarray) -> np.ndarray:
-        """The same, from the kernel between all training rows (down) and a few rows (across)."""
-        if len(self.support) < len(kernel):
-            kernel = kernel[self.support]
-        return self._from_panel(kernel.astype(np.float32, copy=False))
-
-    def _from_panel(self, panel: np.ndarray) -> np.ndarray:
-        return times_panel(self.coef, panel).T + self.intercept
+# Past this, the exact solver's quadratic time and memory buy little accuracy.
+MOST_EXACT_ROWS = 20_000
+# Beside the kernel matrix, a fit holds the threads' row caches and the coefficients.
+_EXACT_MEMORY_FACTOR = 1.4
 
 
 def fit_svms(
@@ -90,7 +32,7 @@ def fit_svms(
     n_jobs: int | None = None,
 ) -> Machines:
     """Fit one SVM for each column of `targets`: +1, -1, or 0 for a row that it leaves out."""
-    return train_svms(X, targets, kernel, C, gamma, "auto", 0, n_jobs).machines
+    return train_svms(X, targets, kernel, C, gamma, "auto", 0, n_jobs, linear_tol=0.01).machines
 
 
 def train_svms(
@@ -102,15 +44,27 @@ def train_svms(
     solver: str,
     random_state: Seed,
     n_jobs: int | None,
+    linear_tol: float = 1e-3,
 ) -> Training:
     """`fit_svms` with a choice of solver, for callers that also score the training rows."""
     check_choice("kernel", kernel, KERNELS)
     check_choice("solver", solver, SOLVERS)
     check_number("C", C, high=1e20, above=True)
+    n_rows = X.shape[0]
+    if kernel == "precomputed" and solver == "approximate":
+        raise InputError("a precomputed kernel cannot be approximated; use solver='exact'")
+    if solver == "auto" and kernel != "precomputed":
+        fits = kernel == "linear" or fits_in_memory(_EXACT_MEMORY_FACTOR * gram_bytes(n_rows))
+        solver = "exact" if fits and n_rows <= MOST_EXACT_ROWS else "approximate"
+    if solver == "approximate":
+        return train_approximately(X, targets, kernel, C, gamma, make_rng(random_state), n_jobs)
+    if kernel == "linear":
+        model = _linear_svms(X, targets, C, linear_tol, n_jobs)
+        return Training(model, lambda rows: model.margins(X[rows], 1))
     if kernel == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise InputError(f"a precomputed kernel must be a square matrix, not {X.shape}")
-        basis, gram = None, np.require(_dense(X), np.float32, "CW")
+        basis, gram = None, np.require(to_dense(X), np.float32, "CW")
     else:
         basis = Kernel.for_rows(X, kernel, gamma).against(X)
         gram = basis.gram(n_jobs)
@@ -118,5 +72,20 @@ def train_svms(
     return Training(machines, lambda rows: machines.margins_from_kernel(gram[:, rows]))
 
 
-def _dense(X: Matrix) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X
+def _linear_svms(
+    X: Matrix, targets: np.ndarray, C: float, tol: float, n_jobs: int | None
+) -> LinearModel:
+    n_rows, n_features = X.shape
+    # By measurement, SMO wins on wide data when there are problems enough to pay for the kernel.
+    if 4 * n_features < n_rows or n_rows > max(2000, min(50 * targets.shape[1], 10_000)):
+        found = solve_linear_by_newton(
+            X, targets, C, tol=tol, n_jobs=n_jobs, description="Training SVMs"
+        )
+        found.warn_if_unconverged()
+        return found.model
+    basis = Kernel.for_rows(X, "linear").against(X)
+    solution = solve_svms(basis.gram(n_jobs), targets, C, n_jobs=n_jobs)
+    features = np.unique(basis.rows.indices) if sparse.issparse(X) else None
+    used = slice(None) if features is None else features
+    coef = basis.rows[:, used].T @ solution.dual_coef
+    return LinearModel(coef, solution.intercept - basis.kernel.centre[used] @ coef, features)

@@ -1,0 +1,96 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import metrics as reference
+from sklearn.ensemble import RandomForestClassifier
+
+from labelsieve import PAMB, metrics
+from labelsieve.errors import DataWarning, InputError
+from labelsieve.noise import make_over_tagged
+
+SCORES = [[0.5, 0.5, 0.2, 0.1], [0.9, 0.3, 0.3, 0.3], [0.4, 0.3, 0.2, 0.1], [0.1, 0.2, 0.3, 0.4]]
+TRUTH = np.array([[0, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 0], [1, 1, 1, 1]])
+
+
+@pytest.mark.parametrize(
+    "truth", [TRUTH, 2 * TRUTH - 1, TRUTH > 0, TRUTH.astype(np.uint8), sparse.csr_array(TRUTH)]
+)
+def test_a_worked_example_with_ties_and_degenerate_rows(truth):
+    assert metrics.ranking_loss(truth, SCORES) == pytest.approx(2 / 3)
+    assert metrics.one_error(truth, SCORES) == pytest.approx(3 / 4)
+    assert metrics.coverage(truth, SCORES) == pytest.approx(5 / 16)
+    assert metrics.coverage(truth, SCORES, normalize=False) == pytest.approx(5 / 4)
+    assert metrics.average_precision(truth, SCORES) == pytest.approx(17 / 24)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_agreement_with_scikit_learn_where_conventions_coincide(seed):
+    rng = np.random.default_rng(seed)
+    truth, scores = rng.random((40, 7)) < 0.4, rng.normal(size=(40, 7))
+    truth[:, 0], truth[:, 1] = True, False
+    prediction = scores > 0
+    assert metrics.all_metrics(truth, scores, prediction) == pytest.approx(
+        {
+            "hamming_loss": reference.hamming_loss(truth, prediction),
+            "ranking_loss": reference.label_ranking_loss(truth, scores),
+            "one_error": 1 - truth[np.arange(40), scores.argmax(axis=1)].mean(),
+            "coverage": (reference.coverage_error(truth, scores) - 1) / 7,
+            "average_precision": reference.label_ranking_average_precision_score(truth, scores),
+            "micro_f1": reference.f1_score(truth, prediction, average="micro"),
+            "macro_f1": reference.f1_score(truth, prediction, average="macro", zero_division=0),
+        }
+    )
+    tied = scores.round()
+    assert metrics.ranking_loss(truth, tied) == pytest.approx(
+        reference.label_ranking_loss(truth, tied)
+    )
+
+
+def test_one_error_is_the_mean_over_all_ways_of_breaking_ties():
+    truth, scores = TRUTH[:2], np.array([[1, 1, 1, 0], [2, 2, 0, 2]])
+    nudges = np.array(list(itertools.permutations(range(4)))) / 10
+    broken = [1 - truth[[0, 1], (scores + nudge).argmax(axis=1)].mean() for nudge in nudges]
+    assert metrics.one_error(truth, scores) == pytest.approx(np.mean(broken))
+
+
+def test_constant_scores_earn_nothing():
+    assert metrics.one_error(TRUTH, np.zeros((4, 4))) == pytest.approx(5 / 8)
+    assert metrics.ranking_loss(TRUTH, np.zeros((4, 4))) == 1
+
+
+def test_with_only_degenerate_rows_ranking_is_undefined():
+    with pytest.warns(DataWarning, match="undefined"):
+        assert np.isnan(metrics.ranking_loss(TRUTH[2:], SCORES[2:]))
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(InputError, match="same shape"):
+        metrics.ranking_loss(TRUTH, np.zeros((4, 3)))
+    with pytest.raises(InputError, match="NaN"):
+        metrics.coverage(TRUTH, np.full((4, 4), np.nan))
+    with pytest.raises(InputError, match=r"prediction\[0, 0\] is 0.5"):
+        metrics.micro_f1(TRUTH, SCORES)
+
+
+def test_lists_of_names_are_matched_by_name():
+    assert metrics.micro_f1([["a"], ["b"]], [["b"], ["b", "c"]]) == pytest.approx(2 / 5)
+    assert metrics.hamming_loss([["a"], ["b"]], [["c"], ["d"]]) == pytest.approx(1 / 2)
+    assert metrics.micro_f1([["a"], ["b"]], [[], []]) == 0
+
+
+def test_a_scorer_matches_a_folds_names_to_the_models():
+    X, Y, _ = make_over_tagged(200, 5, 4)
+    names = [[f"t{tag}" for tag in np.flatnonzero(row)] for row in Y]
+    model = PAMB(random_state=0).fit(X, names)
+    rows = np.flatnonzero(Y[:, 0] == 0)
+    by_name = metrics.ranking_loss_scorer(model, X[rows], [names[row] for row in rows])
+    assert by_name == -metrics.ranking_loss(Y[rows], model.decision_function(X[rows]))
+
+
+def test_scorers_read_a_list_of_probabilities():
+    X, Y, _ = make_over_tagged(60, 5, 4)
+    Y[:, 0] = 1
+    forest = RandomForestClassifier(5, bootstrap=False, random_state=0).fit(X, Y)
+    assert metrics.average_precision_scorer(forest, X, Y) == 1
