@@ -17,9 +17,7 @@ def _several(flag: str, help: str) -> Any:
 
 
 _OPTIONS = {
-    "tags": _several(
-        "--tags", "The given tags: a column of names, or 0/1 columns ('a,b', 'tag_*')."
-    ),
+    "tags": _several("--tags", "One column of tag names, or 0/1 columns such as 'tag_*'."),
     "truth": _several("--truth", "The true tags, if known, in the same form."),
     "id": _one("--id", "COLUMN", "The rows' ids."),
     "text": _several("--text", "Features that are free text."),

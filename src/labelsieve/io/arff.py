@@ -66,7 +66,7 @@ def _declared_tags(path: Path, contents: Contents, options: Options) -> list[str
         return []
     if known := naming.match_columns(options.tag_names or [], contents.names):
         return list(known.values())
-    if options.layout is not None and options.layout.features:
+    if options.trained_features:
         return []
     count = re.search(r"(?:^|[\s:])-[Cc]\s+(-?\d+)", contents.relation)
     xml = find_xml(path)
@@ -77,7 +77,7 @@ def _declared_tags(path: Path, contents: Contents, options: Options) -> list[str
         return tags
     tags = _xml_tags(xml, contents.names)
     options.note(f"tags: the {len(tags)} attributes in {xml.name}")
-    if count and tags not in (contents.names[: int(count[1])], contents.names[int(count[1]) :]):
+    if count and tags != _counted(int(count[1]), contents.names):
         options.note(f"the header's -C {count[1]} contradicts {xml.name}, and is set aside")
     return tags
 
@@ -113,6 +113,10 @@ def _xml_tags(xml: Path, attributes: list[str]) -> list[str]:
 def _counted_tags(count: int, attributes: list[str]) -> list[str]:
     if not 0 < abs(count) < len(attributes):
         raise InputError(f"{abs(count)} of its {len(attributes)} attributes cannot be the tags")
+    return _counted(count, attributes)
+
+
+def _counted(count: int, attributes: list[str]) -> list[str]:
     return attributes[:count] if count > 0 else attributes[count:]
 
 
@@ -150,8 +154,8 @@ def _features(
 ) -> tuple[Any, dict[str, Kind]]:
     kinds: dict[str, Kind] = {name: _kind(contents, name, named) for name in names}
     found = {name: name for name in names}
-    if options.layout is not None and options.layout.features:
-        kinds = options.layout.features
+    if options.trained_features:
+        kinds = options.trained_features
         found = naming.require_columns(kinds, contents.names)
     numbers = [name for name, kind in kinds.items() if kind == "number"]
     sources = [found[name] for name in numbers]

@@ -9,7 +9,7 @@ from labelsieve.errors import InputError
 from labelsieve.io import names
 from labelsieve.io.dataset import Kind, Layout
 from labelsieve.io.numbers import parse_numbers, plain_text, read_numbers, read_vectors
-from labelsieve.io.table import Table, as_text, is_list
+from labelsieve.io.table import Table, all_finite, as_text, is_list
 from labelsieve.memory import require_memory
 from labelsieve.threads import blocks, run_tasks
 
@@ -17,7 +17,7 @@ from labelsieve.threads import blocks, run_tasks
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 
 _SAMPLE_ROWS = 2000
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**21
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
@@ -28,10 +28,10 @@ _DATE = rf"^(({_DAY})([t, ]+{_TIME})?|{_TIME})$"
 _SERIAL_DATES = 20_000, 70_000  # A spreadsheet's day numbers, from 1954 to 2091.
 
 
-def sample_of(column: pl.Series) -> pl.Series:
+def sample_of(column: pl.Series, size: int = _SAMPLE_ROWS) -> pl.Series:
     """Filled cells from all along a column."""
     filled = column.drop_nulls()
-    return filled.gather_every(max(1, len(filled) // _SAMPLE_ROWS))
+    return filled.gather_every(max(1, len(filled) // size))
 
 
 def infer_kind(column: pl.Series) -> str:
@@ -54,7 +54,7 @@ def infer_kind(column: pl.Series) -> str:
         return "empty"
     if _share(cells.str.contains(_DATE)) > 0.5:
         return "dates"
-    if _share(cells.str.contains(r"^\[[-+.,;\de\s]*\d")) > 0.5:
+    if _share(cells.str.contains(r'^\[[-+.,;\de\s"]*\d[-+.,;\de\s"]*(nan|null|none|\]|$)')) > 0.5:
         return "vector"
     if _holds_numbers(cells):
         return "number"
@@ -130,24 +130,22 @@ def number_matrix(frame: pl.DataFrame, place: Callable[[int, str], str]) -> tupl
     single = all(getattr(dtype, "inner", dtype) == pl.Float32 for dtype in types)
     dtype, shape = np.dtype(np.float32 if single else np.float64), (frame.height, sum(widths))
     require_memory(dtype.itemsize * shape[0] * shape[1], f"a table of {shape[0]:,} × {shape[1]:,}")
-    X = np.empty(shape, dtype)
+    X, has_lists = np.empty(shape, dtype), any(isinstance(own, pl.Array) for own in types)
 
     def fill(rows: slice) -> bool:
         part = frame[rows]
-        if any(isinstance(own, pl.Array) for own in types):
-            X[rows] = np.column_stack([column.to_numpy() for column in part])
-        else:
-            X[rows] = part.to_numpy()
-        return bool(np.isfinite(X[rows]).all())
+        X[rows] = (
+            np.column_stack([c.to_numpy() for c in part]) if has_lists else part.to_numpy(order="c")
+        )
+        return all_finite(X[rows])
 
-    pieces = blocks(shape[0], max(1024, _BLOCK_CELLS // shape[1]))
-    if all(run_tasks(fill, pieces, None)):
+    if all(run_tasks(fill, blocks(shape[0], _BLOCK_CELLS // shape[1]), None)):
         return X, False
     if np.isinf(X).any():
         row, column = np.argwhere(np.isinf(X))[0]
         name = np.repeat(frame.columns, widths)[column]
         raise InputError(f"{place(row, str(name))}: a feature is infinite; correct it or empty it")
-    return X, True
+    return X, bool(np.isnan(X).any())
 
 
 def numeric_names(kinds: dict[str, Kind]) -> list[str]:

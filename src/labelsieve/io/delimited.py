@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from labelsieve.io.header import HEAD_ROWS, Header, column_names, find_header, k
 from labelsieve.io.limits import MAX_ROW_BYTES
 from labelsieve.io.numbers import decimal_mark
 from labelsieve.io.options import Options
-from labelsieve.io.streams import TextFile
+from labelsieve.io.streams import TextFile, mark_last, work_ahead
 from labelsieve.io.table import Table, shorten
+from labelsieve.threads import blocks
 
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**18
@@ -37,8 +39,8 @@ def read_delimited(path: Path, options: Options) -> Iterator[Table]:
     """Yield the rows, a block at a time."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     file = TextFile(path, options.encoding)
-    blocks = file.line_blocks()
-    first = next(blocks, b"")
+    pieces = file.line_blocks()
+    first = next(pieces, b"")
     head = first[: first.find(b"\n", max(_HEAD_BYTES, 8 * first.find(b"\n"))) + 1 or None].decode()
     lines = [line + "\n" for line in head.split("\n")[:-1]]
     separator, header, records = _find_table(lines, options)
@@ -57,13 +59,13 @@ def read_delimited(path: Path, options: Options) -> Iterator[Table]:
     if separator not in ",\t" and len(columns) > 1:
         options.note(f"columns are separated by {separator!r}")
     rest, start = b"", len("".join(lines[: line - 1]).encode())
-    for block in chain([first[start:]], blocks, [None]):
-        text, is_last = rest + (block or b""), block is None
-        if not text:
-            continue
-        frame, rows, n_lines, rest = _parse_regular(text, form) or _parse_any(
-            text, form, line, is_last
-        )
+    texts = filter(None, chain([first[start:]], pieces))
+    for (text, parsed), is_last in mark_last(work_ahead(partial(_parse_regular, form=form), texts)):
+        if rest:  # The block starts inside a quoted cell, which the work ahead could not know.
+            parsed = _parse_regular(text := rest + text, form)
+        if parsed is None or (is_last and parsed[-1]):
+            parsed = _parse_any(text, form, line, is_last)
+        frame, rows, n_lines, rest = parsed
         if len(rest) > MAX_ROW_BYTES:
             raise _open_quote(line + n_lines)
         yield Table(frame, rows + line, "line", decimal, file.encoding, separator)
@@ -128,10 +130,11 @@ def _parse_regular(text: bytes, form: _Form) -> tuple[pl.DataFrame, np.ndarray, 
     Polars pads short rows and can run rows together after a stray quote, so neither may reach it.
     """
     codes, separator = np.frombuffer(text, np.uint8), ord(form.separator)
-    ends = np.flatnonzero(codes == _NEWLINE)
-    last_lines, rest = np.arange(1, len(ends) + 1), b""
-    if b'"' in text:
-        quotes = np.flatnonzero(codes == _QUOTE)
+    last_lines, rest = np.arange(1, _count(codes, _NEWLINE) + 1), b""
+    if b'"' not in text:
+        n_separators = _count(codes, separator)
+    else:
+        quotes, ends = np.flatnonzero(codes == _QUOTE), np.flatnonzero(codes == _NEWLINE)
         neighbours = np.r_[codes[quotes[::2] - 1], codes[quotes[1::2] + 1]]
         outside = np.searchsorted(quotes, ends) % 2 == 0
         if not outside.any() or not np.isin(neighbours, [separator, _NEWLINE, _QUOTE]).all():
@@ -140,8 +143,6 @@ def _parse_regular(text: bytes, form: _Form) -> tuple[pl.DataFrame, np.ndarray, 
         text, rest = text[:size], text[size:]
         places = np.flatnonzero(codes[:size] == separator)
         n_separators = np.count_nonzero(np.searchsorted(quotes, places) % 2 == 0)
-    else:
-        n_separators = np.count_nonzero(codes == separator)
     if n_separators != len(last_lines) * (len(form.columns) - 1):
         return None
     for numbers in (form.numbers, set()):
@@ -162,6 +163,11 @@ def _parse_regular(text: bytes, form: _Form) -> tuple[pl.DataFrame, np.ndarray, 
     return None
 
 
+def _count(codes: np.ndarray, code: int) -> int:
+    """Count one byte, in pieces that stay in the processor's cache."""
+    return sum(int(np.count_nonzero(codes[part] == code)) for part in blocks(len(codes), 2**19))
+
+
 def _parse_any(
     text: bytes, form: _Form, first_line: int, is_last: bool
 ) -> tuple[pl.DataFrame, np.ndarray, int, bytes]:
@@ -177,7 +183,7 @@ def _parse_any(
             raise _open_quote(first_line + first - 1)
         cells = lines[first - 1].rstrip("\n").split("\t") if cells is None else cells
         if len(cells) != width:
-            if not "".join(cells).strip(" \t\x1a\0"):
+            if not "".join(cells).strip(" \t\x1a\0`"):
                 continue
             if len(cells) < n_named or "".join(cells[width:]).strip():
                 fix = f"; quote cells that hold {form.separator!r}" if len(cells) > width else ""

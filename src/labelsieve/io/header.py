@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,9 @@ import polars as pl
 from labelsieve.errors import InputError
 from labelsieve.io import names
 from labelsieve.io.limits import MAX_CELL_LENGTH, MAX_COLUMNS, check_limit
+from labelsieve.io.numbers import MISSING, SHEET_ERRORS
 from labelsieve.io.options import ROLES, Options
+from labelsieve.io.streams import mark_last
 from labelsieve.io.table import Table, cell_text
 
 HEAD_ROWS = 100
@@ -19,6 +21,8 @@ UNNAMED = r"unnamed(_\d+)*"
 
 _USUAL_NAMES = {"id", "tags", "labels", "text", "truth"}
 _NUMERIC = re.compile(r"[-+(]?[$€£]?[\d.,' \xa0]*\d[\d.,]*(e[-+]?\d+)?[%)]?", re.I)
+_UNIT = re.compile(r"\D{1,12}[23]?[)\]]?")
+_NOT_UNITS = {*MISSING, *SHEET_ERRORS, "inf", "-inf", "infinity", "true", "false", "yes", "no"}
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|sum|summe|gesamt|totale|average|mean|合计|合計|итого):?"
 )
@@ -79,11 +83,13 @@ def keeps_text(columns: Sequence[str], options: Options) -> set[str]:
 
 
 def data_rows(parts: Iterable[Table], options: Options) -> Iterator[Table]:
-    """The pieces of a typed table without empty rows, repeated headers and a last row of totals."""
+    """The pieces of a typed table without empty rows, repeated headers, units and totals."""
     tidied = (_without_headers(_without_empty_rows(part), options) for part in parts)
-    for part, following in pairwise(chain((part for part in tidied if len(part.rows)), [None])):
-        assert part is not None
-        if following is None and _is_total(part.frame.row(-1)):
+    for number, (part, is_last) in enumerate(mark_last(part for part in tidied if len(part.rows))):
+        if number == 0 and len(part.rows) > 2 and _is_units(*part.frame.head(2).rows()):
+            options.note(f"{part.row_word} {part.rows[0]} holds units, and is skipped")
+            part = part.filter(part.rows != part.rows[0])
+        if is_last and _is_total(part.frame.row(-1)):
             options.note(f"{part.row_word} {part.rows[-1]} holds totals, and is skipped")
             part = part.filter(part.rows != part.rows[-1])
         yield part
@@ -136,8 +142,22 @@ def _without_headers(table: Table, options: Options) -> Table:
     return table.filter(~repeats)
 
 
+def _is_units(row: Sequence[object], below: Sequence[object]) -> bool:
+    """Whether a row has nothing but dashes, and short words such as "kg" above numbers."""
+    pairs = [(own, under) for own, under in zip(_texts(row), _texts(below), strict=True) if own]
+    return any(_NUMERIC.fullmatch(under) for _, under in pairs) and all(
+        own == "-"
+        or (_NUMERIC.fullmatch(under) and _UNIT.fullmatch(own) and own.lower() not in _NOT_UNITS)
+        for own, under in pairs
+    )
+
+
 def _is_total(row: Sequence[object]) -> bool:
-    cells = [text for cell in row if (text := (cell_text(cell) or "").strip())]
-    words = [cell for cell in cells if not _NUMERIC.fullmatch(cell)]
-    says_total = len(words) == 1 and bool(_TOTAL.fullmatch(words[0].casefold()))
-    return says_total and len(row) > 1 and words[0] == cells[0]
+    """Whether a row is the word "Total" and then numbers."""
+    first, *rest = [cell for cell in _texts(row) if cell] or [""]
+    are_sums = all(_NUMERIC.fullmatch(cell) or cell.lower() in SHEET_ERRORS for cell in rest)
+    return bool(rest and are_sums and _TOTAL.fullmatch(first.casefold()))
+
+
+def _texts(row: Sequence[object]) -> list[str]:
+    return [(cell_text(cell) or "").strip() for cell in row]

@@ -136,7 +136,7 @@ def _aligned(data: Dataset, width: int, options: Options) -> Dataset:
         if X.shape[1] > width:
             options.note(f"features past the {width:,} seen in training are left out")
         X.resize(X.shape[0], width)
-    by_name = data.layout.features and options.layout and options.layout.features
+    by_name = data.layout.features and options.trained_features
     if X.shape[1] != width and not by_name:
         raise InputError(f"it has {X.shape[1]} features, but training had {width}")
     Y, unseen = align_tags(data.Y, data.tag_names, names)

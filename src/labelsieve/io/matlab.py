@@ -134,9 +134,18 @@ def _stack_features(parts: list[Any]) -> Any:
 
 
 def _is_transposed(variables: dict[str, Any], key: str, n_rows: int) -> bool:
-    """Whether a tag matrix is tags × rows, as square ones are in files that have candidates."""
+    """Whether a tag matrix is tags × rows.
+
+    A square one lies as the file's other part does, or as files with candidates usually have it.
+    """
     height, width = variables[key].shape
-    return bool(height != n_rows or (width == n_rows and _find(variables, _CANDIDATE_KEYS)))
+    if height != width:
+        return bool(height != n_rows)
+    parts = _find(variables, _CANDIDATE_KEYS) + _find(variables, _TRUTH_KEYS)
+    for other in (variables[part].shape for part in parts):
+        if other[0] != other[1] and height in other:
+            return bool(other[0] == height)
+    return bool(_find(variables, _CANDIDATE_KEYS))
 
 
 def _stack_tags(

@@ -9,7 +9,11 @@ import polars as pl
 
 from labelsieve.io.table import Table, as_text, is_list
 
-SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "#wert!")
+# The last stands for a formula whose result the workbook does not store.
+SHEET_ERRORS = (
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
+    *("#nv", "#wert!", "#no result!"),
+)
 MISSING = ("", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "?", "-", "--", "—", ".", "\\n")
 TRUE_WORDS = ("true", "yes", "wahr", "ja", "vrai", "oui", "verdadero", "sí")
 FALSE_WORDS = ("false", "no", "falsch", "nein", "faux", "non", "falso")
@@ -140,7 +144,7 @@ def read_vectors(table: Table, name: str, width: int | None) -> pl.Series:
         words = (
             plain_text(column)
             .str.replace_all("null|none", "nan")
-            .str.extract_all(r"[^\s,;\[\](){}]+")
+            .str.extract_all(r'[^\s,;"\[\](){}]+')
         )
         lists = words.cast(pl.List(inner), strict=False)
         unread = (lists.list.drop_nulls().list.len() != words.list.len()).fill_null(False)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from labelsieve import reporting
 from labelsieve.errors import InputError, quoted
-from labelsieve.io.dataset import Layout
+from labelsieve.io.dataset import Kind, Layout
 from labelsieve.io.names import pick_columns
 
 Columns: TypeAlias = str | Sequence[str] | None
@@ -42,6 +42,11 @@ class Options:
     all_text: bool = False
     # A file that is read in batches says each thing once.
     note: Callable[[str], None] = field(default_factory=lambda: cache(reporting.note))
+
+    @property
+    def trained_features(self) -> dict[str, Kind]:
+        """The feature columns of `like`, if it had names for them."""
+        return {} if self.layout is None else self.layout.features
 
     def named_columns(self, columns: Sequence[str]) -> dict[str, list[str]]:
         """The columns that the user gave each role. No column may have two."""

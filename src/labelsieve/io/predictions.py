@@ -39,7 +39,7 @@ def predict_file(
                 chosen = model.choose_tags(margins, top=top, threshold=threshold)
                 table = pl.DataFrame([pl.Series("id", batch.ids[rows]), join_tags(chosen, names)])
                 if scores:
-                    values = model._confidence(margins).astype(np.float32)
+                    values = model.confidence_of(margins).astype(np.float32)
                     table = table.hstack(pl.from_numpy(values, headings, orient="row"))
                 yield table
                 advance(table.height)

@@ -17,7 +17,8 @@ from labelsieve.io.table import Table, as_text, is_list
 from labelsieve.io.tag_cells import SEPARATORS, split_cell
 from labelsieve.io.tags import Tags, holds_flags
 
-_SHORTEST_COUNT = 20
+# In fewer rows than this, a constant column or a run of numbers may be chance.
+_ENOUGH_ROWS = 20
 _COPY_AFFIX = r"|tags?|labels?|targets?|y|pred(icted)?"
 
 
@@ -77,12 +78,11 @@ def find_id(
         return sure[0]
     for pattern in (names.KEY_NAME, names.COUNTER_NAME):
         for name in free:
-            if names.is_named(name, pattern) and _all_differ(table.frame[name]):
+            if names.is_named(name, pattern) and could_be_id(table.frame[name]):
                 return name
-    first = table.frame[:, 0]
-    if first.name in free and first.dtype == pl.String and infer_kind(first) == "ids":
-        return first.name if _all_differ(first) else None
-    return None
+    first = table.columns[0]
+    names_rows = first in free and infer_kind(table.frame[first]) == "ids"
+    return first if names_rows and could_be_id(table.frame[first]) else None
 
 
 def choose_features(
@@ -104,6 +104,8 @@ def choose_features(
                 kind = "ids or row numbers"
             elif name in copies or (kind != "number" and _names_tags(column, known)):
                 kind = "tags"
+            elif kind in ("text", "category") and _hardly_varies(column):
+                kind = "all but constant"
         if kind in KINDS:
             layout.features[name] = kind  # type: ignore[assignment]
         elif kind != "empty" or not names.is_named(name, UNNAMED):
@@ -120,21 +122,29 @@ def is_id(column: pl.Series) -> bool:
     """Whether a column's name says that it identifies rows."""
     if names.is_named(column.name, names.ID_NAME, names.KEY_NAME, UNNAMED):
         return True
-    return names.is_named(column.name, names.COUNTER_NAME) and _all_differ(column)
+    return names.is_named(column.name, names.COUNTER_NAME) and could_be_id(column)
 
 
-def _all_differ(column: pl.Series) -> bool:
-    """Whether a column could be an id: filled, without repeats and without fractions."""
-    if column.dtype.is_nested() or column.null_count() or column.n_unique() < len(column):
+def could_be_id(column: pl.Series) -> bool:
+    """Whether a column is filled, without fractions and without repeats."""
+    if column.dtype.is_nested() or column.null_count():
         return False
-    return not as_text(column.head(100)).str.contains(r"^-?\d+[.,]\d*[1-9]").any()
+    has_fractions = as_text(column.head(100)).str.contains(r"^-?\d+[.,]\d*[1-9]").any()
+    return not has_fractions and column.n_unique() == len(column)
+
+
+def _hardly_varies(column: pl.Series) -> bool:
+    """Whether a column has one value, or is filled in one row, so that it can teach nothing."""
+    if len(column) < _ENOUGH_ROWS or column.dtype.is_nested():
+        return False
+    return column.count() == 1 or bool(column.eq_missing(column[0]).all())
 
 
 def _counts_rows(column: pl.Series) -> bool:
     """Whether the values are whole numbers in one unbroken run, in any order."""
-    if len(column) < _SHORTEST_COUNT:
+    if len(column) < _ENOUGH_ROWS:
         return False
-    start = column.head(_SHORTEST_COUNT).cast(pl.Float64, strict=False).to_numpy()
+    start = column.head(_ENOUGH_ROWS).cast(pl.Float64, strict=False).to_numpy()
     if (start != np.round(start)).any() or len(set(start)) < len(start):
         return False
     values = np.sort(column.cast(pl.Float64, strict=False).to_numpy())

@@ -3,19 +3,29 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from labelsieve.errors import InputError
-from labelsieve.io.limits import MAX_ROW_BYTES, check_limit
+from labelsieve.errors import InputError, TooLargeError
+from labelsieve.io.limits import MAX_ROW_BYTES
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 BLOCK_BYTES = 2**24
 
+# One accent in a tag is too little to tell code pages apart, and a guess that changed between the
+# training file and the next would split every word in two. Other code pages must be named.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SUFFIXES = {
     "csv": (".csv", ".tsv", ".tab"),
@@ -84,6 +94,25 @@ def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
 
 
+def mark_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+    """Each item, and whether it is the last."""
+    end: Any = object()
+    return ((item, following is end) for item, following in pairwise(chain(items, [end])))
+
+
+def work_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with its result, while two threads work on those that follow."""
+    with ThreadPoolExecutor(2) as pool:
+        waiting: deque[tuple[Item, Future[Result]]] = deque()
+        for item, is_last in mark_last(items):
+            waiting.append((item, pool.submit(work, item)))
+            while len(waiting) > (0 if is_last else 2):
+                done, result = waiting.popleft()
+                yield done, result.result()
+
+
 class TextFile:
     """A text file, read in blocks. `encoding` stays None for as long as all of it is ASCII."""
 
@@ -103,7 +132,7 @@ class TextFile:
         """The text as UTF-8, without a byte-order mark."""
         decoder, at_start = None, True
         with open_bytes(self.path) as file:
-            while block := file.read(BLOCK_BYTES):
+            while block := _read_block(file):
                 if self.encoding or not block.isascii():
                     self.encoding = self.encoding or _guess_encoding(block)
                     with self._decoding():
@@ -115,15 +144,16 @@ class TextFile:
     def line_blocks(self) -> Iterator[bytes]:
         """Blocks of whole lines, each line ending in a line feed alone."""
         rest = b""
-        for block in self.blocks():
+        for block, is_last in mark_last(self.blocks()):
+            if is_last:
+                block += b"" if block.endswith(b"\n") else b"\n"
             # A carriage return at the very end may be half of a Windows line end.
             size = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
             if size:
-                yield _with_line_feeds(rest + memoryview(block)[:size])
+                yield _with_line_feeds(rest + block[:size])
             rest = block[size:] if size else rest + block
-            check_limit(len(rest), MAX_ROW_BYTES, "bytes or more in one line")
-        if rest:
-            yield _with_line_feeds(rest + b"\n")
+            if len(rest) > MAX_ROW_BYTES:
+                raise TooLargeError(f"it has a line past the limit of {MAX_ROW_BYTES:,} bytes")
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
@@ -138,6 +168,17 @@ class TextFile:
             ) from error
 
 
+def _read_block(file: Any) -> bytes:
+    """Where seeking is free, end the block at a line end, which saves copying it later."""
+    if not isinstance(file, io.BufferedReader):
+        return file.read(BLOCK_BYTES)
+    start = file.tell()
+    file.seek(start + BLOCK_BYTES)
+    size = BLOCK_BYTES + len(file.readline(BLOCK_BYTES))
+    file.seek(start)
+    return file.read(size)
+
+
 def _with_line_feeds(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
@@ -145,6 +186,5 @@ def _with_line_feeds(text: bytes) -> bytes:
 def _guess_encoding(sample: bytes) -> str:
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB
-    guess = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)
+    guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
     return guess["encoding"] or "utf-8"

@@ -1,9 +1,8 @@
 """Rows of a table as they were read, with enough of their origin to point at any cell."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -18,6 +17,7 @@ class Table:
     """`rows` holds the number by which a person finds each row in the file.
 
     `decimal` is the decimal mark that the file shows, and `separator` is that of a CSV file.
+    `columns` names all of the file's columns, even after some have been taken out of `frame`.
     """
 
     frame: pl.DataFrame
@@ -27,6 +27,10 @@ class Table:
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
+    columns: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.columns = self.columns or self.frame.columns
 
     def place(self, row: int, column: str) -> str:
         """Where a cell is."""
@@ -65,6 +69,12 @@ def join_tables(parts: Sequence[Table]) -> Table:
     )
 
 
+def all_finite(X: np.ndarray) -> bool:
+    """A quick test by row sums, which can fail on finite values only if they are near overflow."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return bool(np.isfinite(np.einsum("ij->i", X)).all())
+
+
 def shorten(text: str) -> str:
     """A cell's text, cut to fit in a message."""
     return text if len(text) <= 60 else text[:57] + "..."
@@ -81,7 +91,7 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         return pl.Series(column.name, [cell_text(cell) for cell in column.to_list()], pl.String)
-    return column.cast(pl.String, strict=False)
+    return column.bin.encode("hex") if column.dtype == pl.Binary else column.cast(pl.String)
 
 
 def cell_text(value: Any) -> str | None:
@@ -99,7 +109,7 @@ def cell_text(value: Any) -> str | None:
 
 def column_of(name: str, values: Sequence[Any]) -> pl.Series:
     """Python values as numbers, booleans or lists of numbers if they all are, and else as text."""
-    types = set(Counter(map(type, values))) - {type(None)}
+    types = set(map(type, values)) - {type(None)}
     try:
         if not types:
             return pl.Series(name, values, pl.Null)

@@ -2,101 +2,123 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError, quoted
-from labelsieve.io import roles
+from labelsieve.io import roles, streams
 from labelsieve.io.columns import number_matrix, numeric_names, read_features
-from labelsieve.io.dataset import KINDS, Dataset, Layout, Source
-from labelsieve.io.header import check_cell_lengths, data_rows
+from labelsieve.io.dataset import KINDS, Dataset, Kind, Layout, Source
+from labelsieve.io.header import UNNAMED
+from labelsieve.io.ids import Ids, read_groups
 from labelsieve.io.limits import rows_per_batch
 from labelsieve.io.matrices import align_tags
-from labelsieve.io.names import fold
+from labelsieve.io.names import KEY_NAME, fold, is_named
 from labelsieve.io.options import Options
-from labelsieve.io.streams import format_of
-from labelsieve.io.table import Table, as_text, join_tables
+from labelsieve.io.table import Table
+from labelsieve.io.table_formats import join_blocks, read_blocks, split_off_numbers
 from labelsieve.io.tags import Tags, holds_flags, read_flags, read_names
-from labelsieve.memory import require_memory
-from labelsieve.threads import blocks
+from labelsieve.threads import blocks as slices
 
 
 def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
-    """Yield the file as one data set, or as one for each block that is read."""
-    # Without a model's column names, the features can only be chosen from all of the rows.
-    whole = whole or not (options.layout and options.layout.features)
-    tables = iter([read_table(path, options)]) if whole else _batches(path, options)
-    layout, n_rows, seen = None, 0, _SeenIds()
-    for table in tables:
-        named = options.named_columns(table.frame.columns)
-        first = layout or roles.find_tag_columns(table, named, options)
-        if layout is None:
-            first.id = roles.find_id(table, named, first, options)
-            first.group = next(iter(named["group"]), None)
-        tags = _read_tags(table, first, options)
-        if layout is None:
-            layout = _complete_layout(table, named, first, tags, options)
-        ids = _read_ids(table, layout.id, n_rows)
-        if layout.id is not None:
-            seen.add(ids, table, layout.id, whole)
-        positions = [table.frame.get_column_index(name) for name in layout.tags]
-        source = Source(path, table.rows, positions, table.encoding, table.separator, table.sheet)
+    """Yield the file as one data set, or as one for each batch of rows."""
+    blocks, builder = read_blocks(path, options), _Builder(path, options)
+    if options.trained_features and not whole:
+        for block in blocks:
+            for rows in slices(len(block.rows), rows_per_batch(len(options.tag_names or []))):
+                yield builder.build(replace(block, frame=block.frame[rows], rows=block.rows[rows]))
+        builder.ids.check()
+        return
+    first = next(blocks)
+    blocks = chain([first], blocks)
+    if names := _sure_numbers(path, first, options):
+        n_expected = len(first.rows) * (path.stat().st_size // streams.BLOCK_BYTES + 2)
+        split = split_off_numbers(blocks, names, n_expected)
+        data = split and builder.build(split[0], dict.fromkeys(names, "number"), split[1])
+        if data and len(data.layout.features) == len(names):
+            yield data
+            return
+        # The first block was misleading, which is rare enough to start again.
+        del split, data
+        blocks, builder = read_blocks(path, options), _Builder(path, options)
+    yield builder.build(join_blocks(blocks))
+
+
+def _sure_numbers(path: Path, first: Table, options: Options) -> list[str]:
+    """The features of a large CSV file, if its first block shows that all are plain numbers."""
+    if not first.separator or path.stat().st_size < 2 * streams.BLOCK_BYTES or options.tag_names:
+        return []
+    try:
+        trial = _Builder(path, replace(options, note=lambda message: None))
+        layout, _ = trial.infer_layout(first, {})
+    except InputError:  # The whole file may hold what its start lacks.
+        return []
+    features = list(layout.features)
+    others = set(first.frame.columns) - {
+        *features,
+        *layout.tags,
+        *layout.truth,
+        layout.id,
+        layout.group,
+    }
+    others -= set(options.named_columns(first.frame.columns)["ignore"])
+    # Later rows could turn a column that is left out into a feature, or whole numbers into a count.
+    is_settled = all(is_named(name, KEY_NAME, UNNAMED) for name in others) and not any(
+        column.dtype != pl.Float64 or roles.could_be_id(column) for column in first.frame[features]
+    )
+    return features if is_settled and layout.group not in features else []
+
+
+class _Builder:
+    """Makes a data set of each batch of a table. The first batch settles the layout."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path, self.options, self.ids = path, options, Ids()
+        self.layout: Layout | None = None
+
+    def build(
+        self, table: Table, features: dict[str, Kind] | None = None, X: Any = None
+    ) -> Dataset:
+        """`features` and their matrix `X` may have been taken out of the table already."""
+        if self.layout is None:
+            self.layout, tags = self.infer_layout(table, features or {})
+        else:
+            tags = _read_tags(table, self.layout, self.options)
+        layout, ids = self.layout, self.ids.read(table, self.layout.id)
+        positions = [table.columns.index(name) for name in layout.tags]
+        source = Source(
+            self.path, table.rows, positions, table.encoding, table.separator, table.sheet
+        )
         source.tag_cells = table.frame[layout.tags] if layout.tags else None
-        X, groups = _read_features(table, layout, options), _read_groups(table, layout.group)
-        yield Dataset(X, tags.given, tags.truth, tags.names, ids.to_numpy(), layout, groups, source)
-        n_rows += len(ids)
-    seen.check()
+        X = _read_features(table, layout, self.options) if X is None else X
+        groups = read_groups(table, layout.group)
+        return Dataset(X, tags.given, tags.truth, tags.names, ids, layout, groups, source)
 
-
-def read_table(path: Path, options: Options) -> Table:
-    """All the rows of a table."""
-    parts, size = [], 0
-    for part in read_tables(path, options):
-        parts.append(part)
-        size += part.frame.estimated_size()
-        require_memory(size, f"converting the first {part.rows[-1]:,} rows")
-    return join_tables(parts)
-
-
-def read_tables(path: Path, options: Options) -> Iterator[Table]:
-    """The rows of a table, a block at a time."""
-    match format_of(path):
-        case "csv":
-            from labelsieve.io.delimited import read_delimited
-
-            parts = data_rows(read_delimited(path, options), options)
-        case "excel":
-            from labelsieve.io.excel import read_excel
-
-            parts = data_rows(read_excel(path, options), options)
-        case "json":
-            from labelsieve.io.records import read_json
-
-            parts = read_json(path, options)
-        case "parquet":
-            from labelsieve.io.records import read_parquet
-
-            parts = read_parquet(path, options)
-        case _:
-            raise InputError("it is not a table; use CSV, Excel, Parquet or JSON Lines")
-    is_empty = True
-    for part in parts:
-        if part.frame.height:
-            check_cell_lengths(part)
-            if not (part.encoding or "utf").lower().startswith("utf") and not options.encoding:
-                options.note(f"the text is read as {part.encoding}; --encoding picks another")
-            is_empty = False
-            yield part
-    if is_empty:
-        raise InputError("it has no rows")
-
-
-def _batches(path: Path, options: Options) -> Iterator[Table]:
-    for table in read_tables(path, options):
-        for rows in blocks(len(table.rows), rows_per_batch(len(options.tag_names or []))):
-            yield replace(table, frame=table.frame[rows], rows=table.rows[rows])
+    def infer_layout(self, table: Table, features: dict[str, Kind]) -> tuple[Layout, Tags]:
+        """Give each column its role, and say what was inferred."""
+        options = self.options
+        named = options.named_columns(table.columns)
+        layout = roles.find_tag_columns(table, named, options)
+        layout.id = roles.find_id(table, named, layout, options)
+        layout.group = next(iter(named["group"]), None)
+        tags = _read_tags(table, layout, options)
+        if not tags.given.any() and not options.predicting:
+            raise InputError(f"no row has a tag in {quoted(layout.tags)}")
+        layout.tag_separator, layout.decimal = tags.separator, options.decimal or table.decimal
+        if (trained := options.layout) and trained.features:
+            layout.features, layout.units = trained.features, trained.units
+            layout.widths, layout.decimal = trained.widths, layout.decimal or trained.decimal
+        else:
+            layout.features = features
+            roles.choose_features(table, named, layout, tags, options)
+        if found := _inferences(layout, named, options):
+            options.note("; ".join(found))
+        return layout, tags
 
 
 def _read_tags(table: Table, layout: Layout, options: Options) -> Tags:
@@ -123,37 +145,28 @@ def _read_tags(table: Table, layout: Layout, options: Options) -> Tags:
     return tags
 
 
-def _complete_layout(
-    table: Table, named: dict[str, list[str]], layout: Layout, tags: Tags, options: Options
-) -> Layout:
-    layout.tag_separator, layout.decimal = tags.separator, options.decimal or table.decimal
-    if not tags.given.any() and not options.predicting:
-        raise InputError(f"no row has a tag in {quoted(layout.tags)}")
+def _inferences(layout: Layout, named: dict[str, list[str]], options: Options) -> list[str]:
     found = [
         f"{role}: {quoted(columns, 4)}"
         for role, columns in (("id", [layout.id]), ("tags", layout.tags), ("truth", layout.truth))
         if any(columns) and not named[role]
     ]
-    if tags.separator not in (None, "|") and not options.tag_separator:
-        found.append(f"tags are split at {tags.separator!r}")
-    trained = options.layout
-    if trained is not None and trained.features:
-        shape = {name: getattr(trained, name) for name in ("features", "units", "widths")}
-        layout = replace(layout, decimal=layout.decimal or trained.decimal, **shape)
-    else:
-        roles.choose_features(table, named, layout, tags, options)
-        for kind in KINDS:
-            if inferred := [c for c in layout.columns_of(kind) if c not in named.get(kind, [])]:
-                found.append(f"{kind} features: {quoted(inferred, 4)}")
-        if options.tag_names is not None:
-            found.append("training had no column names, so the features are taken in this order")
-    if found:
-        options.note("; ".join(found))
-    return layout
+    if layout.tag_separator not in (None, "|") and not options.tag_separator:
+        found.append(f"tags are split at {layout.tag_separator!r}")
+    if options.trained_features:
+        return found
+    for kind in KINDS:
+        if inferred := [
+            name for name in layout.columns_of(kind) if name not in named.get(kind, [])
+        ]:
+            found.append(f"{kind} features: {quoted(inferred, 4)}")
+    if options.tag_names is not None:
+        found.append("training had no column names, so the features are taken in this order")
+    return found
 
 
 def _read_features(table: Table, layout: Layout, options: Options) -> np.ndarray | pl.DataFrame:
-    learn = not (options.layout and options.layout.features)
+    learn = not options.trained_features
     frame = read_features(table, layout, options.decimal, learn)
     if layout.units:
         options.note(f"numbers are read without their units in {quoted(layout.units)}")
@@ -165,56 +178,3 @@ def _read_features(table: Table, layout: Layout, options: Options) -> np.ndarray
         options.note("some numbers are missing; each is given its column's mean in training")
         return frame.with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
     return X if len(numeric) == frame.width else frame
-
-
-def _read_ids(table: Table, name: str | None, n_before: int) -> pl.Series:
-    if name is None:
-        return as_text(pl.int_range(n_before + 1, n_before + len(table.rows) + 1, eager=True))
-    ids = as_text(table.frame[name]).str.strip_chars().fill_null("")
-    if (ids == "").any():
-        table.refuse(name, ids == "", f"is no id; fill it, or {_without_ids(name)}")
-    return ids
-
-
-def _without_ids(column: str) -> str:
-    return f"give --ignore {column!r} to number the rows"
-
-
-def _read_groups(table: Table, name: str | None) -> np.ndarray | None:
-    if name is None:
-        return None
-    groups = as_text(table.frame[name]).str.strip_chars().fill_null("")
-    if (groups == "").any():
-        table.refuse(name, groups == "", "is no group; give each row one")
-    return groups.to_numpy()
-
-
-class _SeenIds:
-    """Finds an id that is used twice. Across blocks it keeps only a hash and a row number of each."""
-
-    def __init__(self) -> None:
-        self.hashes: list[np.ndarray] = []
-        self.rows: list[np.ndarray] = []
-        self.row_word = self.column = ""
-
-    def add(self, ids: pl.Series, table: Table, column: str, is_all: bool) -> None:
-        self.row_word, self.column = table.row_word, column
-        if ids.n_unique() < len(ids):
-            repeated = ids[int((~ids.is_first_distinct()).arg_max() or 0)]
-            self._refuse(f"the id {repeated!r}", table.rows[(ids == repeated).to_numpy()])
-        if not is_all:
-            self.hashes.append(ids.hash().to_numpy())
-            self.rows.append(table.rows)
-
-    def check(self) -> None:
-        if len(self.hashes) > 1:
-            hashes = np.concatenate(self.hashes)
-            ordered = np.sort(hashes)
-            if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-                self._refuse("one id", np.concatenate(self.rows)[hashes == repeated[0]])
-
-    def _refuse(self, what: str, rows: np.ndarray) -> None:
-        raise InputError(
-            f"column {self.column!r} has {what} on both {self.row_word} {rows[0]} and "
-            f"{self.row_word} {rows[1]}; change one, or {_without_ids(self.column)}"
-        )

@@ -8,25 +8,31 @@ from typing import Any
 
 from labelsieve.io.formulas import unescape
 from labelsieve.io.names import fold
+from labelsieve.io.numbers import SHEET_ERRORS
 from labelsieve.io.table import cell_text
 
 # From the surest to the least sure: a comma may also be part of a name.
 SEPARATORS = ("|", ";", "\n", ",", "；", "，", "、")
+LITERAL = r"""[\[({]\s*['"]|\[[^\[\]]*\]$|\{[^{}]*\}$|(set)?\(\)$|\[[\[{]"""
 
 _ANY_SEPARATOR = re.compile(f"[{''.join(SEPARATORS)}]")
-_LITERAL = re.compile(r"""[\[({]\s*['"]|\[[^\[\]]*\]$|\{[^{}]*\}$|(set)?\(\)$|\[[\[{]""")
+_LITERAL = re.compile(LITERAL)
 _STRING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")\s*,?""")
 
 
 def split_cell(cell: Any, separator: str) -> list[str]:
     """The tags of one cell, as they are spelled there. Raises ValueError on a broken list."""
     if isinstance(cell, str):
-        text = unescape(cell).strip()
+        text = unescape(cell.strip()).strip()
+        if text.lower() in SHEET_ERRORS:
+            raise ValueError("is a spreadsheet's error, not a tag; correct or recalculate it")
         cell = _parse_literal(text) if is_literal(text) else text.split(separator)
     if any(tag is None or tag != tag or isinstance(tag, list | dict | tuple) for tag in cell or []):
         raise ValueError("holds a missing value or a nested list among its tags")
-    tags = [cell_text(tag) or "" for tag in cell or []]
-    return [tag for tag in tags if fold(tag)]
+    tags = [tag for tag in map(cell_text, cell or []) if tag and not tag.isspace()]
+    if len(tags) > 2 and {"0", "1"}.issuperset(map(str.strip, tags)):
+        raise ValueError("is a list of 0 and 1; write the tags' names, or give each tag a column")
+    return tags
 
 
 def is_literal(text: str) -> bool:
@@ -37,7 +43,7 @@ def is_literal(text: str) -> bool:
 def split_known(tag: str, known: Collection[str]) -> list[str]:
     """Split `cat;dog`, typed among `cat|dog`, if its parts are all tags in their own right."""
     parts = [part for part in _ANY_SEPARATOR.split(tag) if part.strip()]
-    return parts if all(fold(part) in known for part in parts) else [tag]
+    return parts if parts and all(fold(part) in known for part in parts) else [tag]
 
 
 def _parse_literal(text: str) -> Collection[Any]:

@@ -1,23 +1,24 @@
 """Tags in a table: cells of names such as `cat|dog`, or one column of 0 and 1 for each tag."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError, quoted
 from labelsieve.io.columns import sample_of
-from labelsieve.io.limits import MAX_TAGS, check_limit, empty_tag_matrix
+from labelsieve.io.limits import MAX_TAGS, check_limit, empty_tag_matrix, rows_per_batch
 from labelsieve.io.matrices import checked_tags
 from labelsieve.io.names import fold, tidy
-from labelsieve.io.numbers import FALSE_WORDS, SHEET_ERRORS, TRUE_WORDS
+from labelsieve.io.numbers import FALSE_WORDS, TRUE_WORDS
 from labelsieve.io.options import Options
 from labelsieve.io.table import Table, as_text, is_list
-from labelsieve.io.tag_cells import SEPARATORS, is_literal, split_cell, split_known
+from labelsieve.io.tag_cells import LITERAL, SEPARATORS, is_literal, split_cell, split_known
+from labelsieve.threads import blocks
 
+_SAMPLE_ROWS = 10_000
 FLAGS = {
     **dict.fromkeys([*TRUE_WORDS, "1", "+1", "1.0", "1,0", "y", "t", "x", "✓", "✔"], 1),
     **dict.fromkeys([*FALSE_WORDS, "0", "0.0", "0,0", "n", "f"], 0),
@@ -33,6 +34,14 @@ class Tags:
     truth: np.ndarray | None
     names: list[str]
     separator: str | None
+
+
+@dataclass
+class _Split:
+    """A column's different cells. `pairs` has a row for each `tag` of a `cell`, with its `count`."""
+
+    cell_of_row: np.ndarray
+    pairs: pl.DataFrame
 
 
 def holds_flags(frame: pl.DataFrame, share: float = 0.5) -> bool:
@@ -66,110 +75,107 @@ def read_flags(table: Table, columns: Sequence[str], options: Options) -> np.nda
 
 
 def read_names(table: Table, given: Sequence[str], truth: Sequence[str], options: Options) -> Tags:
-    """Read columns whose cells name tags. Each different cell is split only once."""
-    columns = {name: _distinct_cells(table.frame[name]) for name in [*given, *truth]}
-    cells = [cell for distinct, _ in columns.values() for cell in distinct]
-    separator = options.tag_separator or _infer_separator(cells, options)
-    pieces = {name: _split_column(table, name, *columns[name], separator) for name in columns}
-    if not options.tag_separator:
-        _split_further(pieces.values(), options)
+    """Read columns whose cells name tags."""
+    columns = [*given, *truth]
+    separator = options.tag_separator or _infer_separator(table.frame[columns], options)
+    split = {name: _split_column(table, name, separator) for name in columns}
+    counts = pl.concat(own.pairs for own in split.values()).group_by("tag").agg(pl.sum("count"))
+    check_limit(len(counts), 4 * MAX_TAGS, "different spellings of tags")
+    written = {tag: count for tag, count in counts.iter_rows() if tag and fold(tag)}
+    parts = _split_further(written, options)
     spellings: Counter[str] = Counter()
-    for name, (distinct, codes) in columns.items():
-        for tags, count in zip(
-            pieces[name], np.bincount(codes, minlength=len(distinct)).tolist(), strict=True
-        ):
-            for tag in tags:
-                spellings[tag] += count
+    for tag, count in written.items():
+        spellings.update(dict.fromkeys(parts[tag], count))
     name_of = _merge_spellings(spellings, options)
     names = sorted(set(name_of.values()), key=_natural_order)
     position = {name: at for at, name in enumerate(names)}
-    position = {spelling: position[name] for spelling, name in name_of.items()}
+    meanings = pl.DataFrame(
+        [(tag, position[name_of[part]]) for tag in written for part in parts[tag]],
+        {"tag": pl.String, "column": pl.Int32},
+        orient="row",
+    )
 
     def matrix(own: Sequence[str]) -> np.ndarray:
         tags = empty_tag_matrix(len(table.rows), len(names))
         for name in own:
-            lengths = np.array([len(cell) for cell in pieces[name]])
-            flat = np.array([position[tag] for cell in pieces[name] for tag in cell], dtype=int)
-            starts, codes = np.cumsum(lengths) - lengths, columns[name][1]
-            rows = np.arange(len(codes))
-            for nth in range(lengths.max()):
-                rows = rows[lengths[codes[rows]] > nth]
-                tags[rows, flat[starts[codes[rows]] + nth]] = 1
+            marks, cell_of_row = split[name].pairs.join(meanings, on="tag"), split[name].cell_of_row
+            by_cell = np.zeros((cell_of_row.max() + 1, len(names)), dtype=bool)
+            by_cell[marks["cell"].to_numpy(), marks["column"].to_numpy()] = True
+            for rows in blocks(len(tags), rows_per_batch(len(names))):
+                tags[rows] |= by_cell.take(cell_of_row[rows], axis=0)
         return tags
 
     return Tags(matrix(given), matrix(truth) if truth else None, names, separator)
 
 
-def _distinct_cells(column: pl.Series) -> tuple[list[Any], np.ndarray]:
-    """The different cells of a column, and each row's position among them."""
-    cells = column.to_list() if is_list(column) else as_text(column).to_list()
-    cells = [cell and tuple(map(_hashable, cell)) for cell in cells] if is_list(column) else cells
-    position: dict[Any, int] = {}
-    codes = np.array(
-        [position.setdefault(cell or None, len(position)) for cell in cells], dtype=int
-    )
-    return list(position), codes
+def _split_column(table: Table, name: str, separator: str) -> _Split:
+    column = table.frame[name]
+    if is_list(column) and column.dtype.inner in (pl.String, pl.Categorical, pl.Enum):  # type: ignore[attr-defined]
+        lists, cell_of_row = column.cast(pl.List(pl.String)), np.arange(len(column))
+        if (holed := lists.list.drop_nulls().list.len() < lists.list.len()).any():
+            table.refuse(name, holed.fill_null(False), "holds a missing value among its tags")
+    else:
+        texts = as_text(column).fill_null("")
+        distinct = texts.unique(maintain_order=True)
+        cell_of_row = texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(int)
+        lists = _split_cells(table, name, distinct, separator)
+    cells = pl.DataFrame({"tag": lists, "count": np.bincount(cell_of_row)}).with_row_index("cell")
+    return _Split(cell_of_row, cells.filter(pl.col("tag").list.len() > 0).explode("tag"))
 
 
-def _hashable(value: Any) -> Any:
-    return None if isinstance(value, list | dict) else value
-
-
-def _split_column(
-    table: Table, name: str, cells: list[Any], codes: np.ndarray, separator: str
-) -> list[list[str]]:
-    pieces = []
-    for code, cell in enumerate(cells):
-        if isinstance(cell, str) and cell.strip().lower() in SHEET_ERRORS:
-            table.refuse(name, codes == code, "is a spreadsheet's error, not a tag; correct it")
+def _split_cells(table: Table, name: str, cells: pl.Series, separator: str) -> pl.Series:
+    """`split_cell` for many. Only cells that are more than names and separators reach it."""
+    special = cells.str.strip_chars().str.contains(f"^(?:{LITERAL}|['#])")
+    lists, parsed = cells.str.split(separator), []
+    for cell in cells.filter(special):
         try:
-            pieces.append(split_cell(cell, separator))
+            parsed.append(split_cell(cell, separator))
         except ValueError as error:
-            table.refuse(name, codes == code, str(error))
-    flags = [[tag.strip() for tag in tags] for tags in pieces if tags]
-    if len(flags) > 1 and len(flags[0]) > 2 and all({"0", "1"}.issuperset(own) for own in flags):
-        why = "is a list of 0 and 1; write the tags' names, or give each tag a column"
-        table.refuse(name, codes == next(at for at, tags in enumerate(pieces) if tags), why)
-    return pieces
+            table.refuse(name, as_text(table.frame[name]).eq_missing(cell), str(error))
+    if not parsed:
+        return lists
+    positions = np.maximum(np.cumsum(special.to_numpy()) - 1, 0)
+    return pl.Series(parsed, dtype=pl.List(pl.String)).gather(positions).zip_with(special, lists)
 
 
-def _infer_separator(cells: Iterable[Any], options: Options) -> str:
+def _infer_separator(frame: pl.DataFrame, options: Options) -> str:
     """The separator that most different cells use. A comma beside a `|` is part of a name."""
-    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
-    texts = [text for text in texts if not is_literal(text)]
+    columns = [as_text(sample_of(column, _SAMPLE_ROWS)) for column in frame if not is_list(column)]
+    cells = {cell.strip() for column in columns for cell in column.drop_nulls().unique()}
     known = set(map(fold, options.tag_names or []))
-    texts = [text for text in texts if fold(text) not in known] if known else texts
+    texts = [cell for cell in cells if not is_literal(cell) and not (known and fold(cell) in known)]
     used = Counter(next((mark for mark in SEPARATORS if mark in text), "") for text in texts)
     trained = options.layout.tag_separator if options.layout else None
     if trained and any(trained in text for text in texts):
         return trained
     if any(used[mark] for mark in SEPARATORS):
         return max(SEPARATORS, key=used.__getitem__)
-    for mark in " /+" if options.tag_names is None else "":
-        joined = {fold(text) for text in texts if mark in text}
-        words = {word for text in texts for word in fold(text).split(mark)}
-        alone = set(map(fold, texts))
-        if len(words) < len(alone) or any(alone.issuperset(text.split(mark)) for text in joined):
+    if options.tag_names is None:
+        _refuse_weak_separators(set(map(fold, texts)))
+    return trained or "|"
+
+
+def _refuse_weak_separators(cells: set[str]) -> None:
+    """`haze primary` is two tags and `New York` one. Stop if the words seem to be tags."""
+    for mark in " /+":
+        joined = sorted(cell for cell in cells if mark in cell.strip(mark))
+        words = {word for cell in cells for word in cell.split(mark)}
+        n_of_tags = sum(cells.issuperset(cell.split(mark)) for cell in joined)
+        if joined and (len(words) < len(cells) or n_of_tags > len(joined) / 2):
             raise InputError(
-                f"{quoted(sorted(joined), 1)} may be one tag each or several; give "
-                f"--tag-separator {mark!r} to split them, or --tag-separator '|' to keep them whole"
+                f"{joined[0]!r} may be one tag or several; give --tag-separator {mark!r} "
+                "to split such cells, or --tag-separator '|' to keep them whole"
             )
-    return "|"
 
 
-def _split_further(columns: Collection[list[list[str]]], options: Options) -> None:
-    spellings = {tag for pieces in columns for tags in pieces for tag in tags}
-    check_limit(len(spellings) // 4, MAX_TAGS, "different tags or more")
-    known = set(map(fold, [*spellings, *(options.tag_names or [])]))
-    parts = {tag: own for tag in spellings if (own := split_known(tag, known)) != [tag]}
-    if parts:
-        options.note(
-            f"tags with another separator between them are split too: {quoted(sorted(parts), 3)}"
-        )
-        for pieces in columns:
-            pieces[:] = [
-                [part for tag in tags for part in parts.get(tag, [tag])] for tags in pieces
-            ]
+def _split_further(tags: Collection[str], options: Options) -> dict[str, list[str]]:
+    """The tags that each spelling stands for: itself, unless it was typed with another separator."""
+    known = set() if options.tag_separator else set(map(fold, [*tags, *(options.tag_names or [])]))
+    whole = set(map(fold, options.tag_names or []))
+    parts = {tag: [tag] if fold(tag) in whole else split_known(tag, known) for tag in tags}
+    if split := sorted(tag for tag in tags if len(parts[tag]) > 1):
+        options.note(f"tags with another separator between them are split too: {quoted(split, 3)}")
+    return parts
 
 
 def _merge_spellings(spellings: Counter[str], options: Options) -> dict[str, str]:

@@ -19,7 +19,7 @@ from labelsieve.io import formulas
 from labelsieve.io.options import Options
 from labelsieve.io.streams import format_of, is_compressed, naming, open_bytes, plain_suffix
 from labelsieve.io.table import as_text
-from labelsieve.io.tabular import read_table
+from labelsieve.io.table_formats import join_blocks, read_blocks
 from labelsieve.reporting import printable
 
 _SHEET_ROWS = 1_048_575
@@ -80,7 +80,7 @@ def read_text_table(
     """
     path = Path(path)
     with naming(path):
-        table = read_table(path, Options(all_text=True, expected=expected))
+        table = join_blocks(read_blocks(path, Options(all_text=True, expected=expected)))
     frame = pl.DataFrame(as_text(column).fill_null("") for column in table.frame)
     if format_of(path) == "csv":
         frame = frame.select(_where_risky(pl.all(), pl.all().str.strip_prefix("'")))

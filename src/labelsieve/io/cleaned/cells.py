@@ -9,7 +9,7 @@ import numpy as np
 
 from labelsieve.io.dataset import Dataset, Source
 from labelsieve.io.names import fold
-from labelsieve.io.table import as_text, cell_text, is_list
+from labelsieve.io.table import cell_text
 from labelsieve.io.tag_cells import is_literal, split_cell, split_known
 
 Edit = tuple[int, int, Any]  # A row of the data set, one of its tag columns, and the new value.
@@ -42,32 +42,34 @@ def _flag_spellings(data: Dataset, source: Source, column: int) -> list[Any]:
     return spellings
 
 
+def _plain(cell: Any) -> Any:
+    return cell if isinstance(cell, list) else cell_text(cell)
+
+
 class _NameEditor:
     """Takes names out of cells and puts new ones in, keeping the order and spelling of the rest."""
 
     def __init__(self, data: Dataset, source: Source) -> None:
         self.separator = data.layout.tag_separator or "|"
         self.position = {fold(name): at for at, name in enumerate(data.tag_names)}
-        first = source.tag_cells[:, 0]
-        # A cell that was empty takes its form from one that was not.
-        self.example: Any = (
-            [] if is_list(first) else next(filter(str.strip, as_text(first).drop_nulls()), "")
-        )
+        # A cell that had no tags takes its form from one that had.
+        cells = source.tag_cells.row(int(data.Y.any(axis=1).argmax()))
+        self.example = next(filter(None, map(_plain, cells)), "")
 
     def edit(
         self, cells: tuple[Any, ...], keep: np.ndarray, added: list[str]
     ) -> Iterator[tuple[int, Any]]:
-        cells = tuple(cell if isinstance(cell, list) else cell_text(cell) for cell in cells)
+        cells = tuple(map(_plain, cells))
         old = [self._split(cell) for cell in cells]
         new = [[tag for tag in tags if keep[self.position[fold(tag)]]] for tags in old]
         for name in added:
             min(new, key=len).append(name)
         for column, cell in enumerate(cells):
             if new[column] != old[column]:
-                yield column, self._join(new[column], cell or self.example)
+                yield column, self._join(new[column], cell if old[column] else self.example)
 
     def _split(self, cell: Any) -> list[str]:
-        tags = split_cell(cell, self.separator)
+        tags = [tag for tag in split_cell(cell, self.separator) if fold(tag)]
         if not self.position.keys() >= set(map(fold, tags)):
             tags = [
                 part

@@ -4,12 +4,10 @@ Only the tag cells' XML is replaced. A library that loads and saves the workbook
 charts and the stored results of its formulas.
 """
 
-import posixpath
 import re
 import zipfile
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -18,6 +16,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
 from labelsieve.errors import InputError
 from labelsieve.io.cleaned.cells import cell_edits
 from labelsieve.io.dataset import Dataset, Source
+from labelsieve.io.sheet_xml import sheet_part
 
 _ROW = re.compile(r'(<(\w+:|)row\b[^>]*?\br="(\d+)"[^>]*(?<!/)>)(.*?)(</\2row>)', re.S)
 _CELL = re.compile(r"<(?:\w+:)?c\b([^>]*?)(?:/>|>(.*?)</(?:\w+:)?c>)", re.S)
@@ -30,7 +29,7 @@ def check_workbook(source: Source) -> None:
     if source.path.suffix.lower() not in (".xlsx", ".xlsm"):
         raise InputError("save it as .xlsx to get a cleaned copy")
     with zipfile.ZipFile(source.path) as archive:
-        sheet = archive.read(_sheet_part(archive, source.sheet)).decode()
+        sheet = archive.read(sheet_part(archive, source.sheet)).decode()
     letters, rows = "|".join(map(xl_col_to_name, source.tag_columns)), set(source.rows.tolist())
     for cell in re.finditer(rf'\br="({letters})(\d+)"[^>]*(?<!/)>\s*<(?:\w+:)?f\b', sheet):
         if int(cell[2]) in rows:
@@ -54,7 +53,7 @@ def rewrite_workbook(
         return row[1] + _with_cells(row[4], row[2], row[3], values) + row[5] if values else row[0]
 
     with zipfile.ZipFile(source.path) as old, zipfile.ZipFile(target, "w") as new:
-        sheet = _sheet_part(old, source.sheet)
+        sheet = sheet_part(old, source.sheet)
         for part in old.infolist():
             content = old.read(part)
             if part.filename == sheet:
@@ -62,15 +61,6 @@ def rewrite_workbook(
             new.writestr(part, content)
     if edits:
         raise _without_addresses()
-
-
-def _sheet_part(archive: zipfile.ZipFile, name: str | None) -> str:
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    sheet = next(sheet for sheet in sheets if sheet.get("name") == name)
-    link = next(value for key, value in sheet.items() if key.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    target = next(own.attrib["Target"] for own in links if own.get("Id") == link)
-    return posixpath.normpath(posixpath.join("xl", target)).lstrip("/")
 
 
 def _with_cells(row: str, prefix: str, number: str, values: dict[str, Any]) -> str:

@@ -1,0 +1,65 @@
+"""The id and group columns of a table."""
+
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from labelsieve.errors import InputError
+from labelsieve.io.table import Table, as_text
+
+
+class Ids:
+    """Reads each batch's ids. To find a repeat it keeps only a hash and a row number of each."""
+
+    def __init__(self) -> None:
+        self.n_rows = 0
+        self.hashes: list[np.ndarray] = []
+        self.rows: list[np.ndarray] = []
+        self.row_word = self.column = ""
+
+    def read(self, table: Table, column: str | None) -> np.ndarray:
+        """The cells of the id column, or else the rows' numbers."""
+        start, self.n_rows = self.n_rows, self.n_rows + len(table.rows)
+        if column is None:
+            return as_text(pl.int_range(start + 1, self.n_rows + 1, eager=True)).to_numpy()
+        self.row_word, self.column = table.row_word, column
+        ids = _filled_cells(table, column, f"is no id; fill it, or {self._way_out()}")
+        self.hashes.append(ids.hash().to_numpy())
+        self.rows.append(table.rows)
+        if len(_repeats(self.hashes[-1])) and len(twice := ids.filter(ids.is_duplicated())):
+            self._refuse(f"the id {twice[0]!r}", table.rows[(ids == twice[0]).to_numpy()])
+        return ids.to_numpy()
+
+    def check(self) -> None:
+        """Refuse an id that is in two batches."""
+        if len(self.hashes) > 1 and len(twice := _repeats(hashes := np.concatenate(self.hashes))):
+            self._refuse("one id", np.concatenate(self.rows)[hashes == twice[0]])
+
+    def _refuse(self, what: str, rows: np.ndarray) -> NoReturn:
+        raise InputError(
+            f"column {self.column!r} has {what} on both {self.row_word} {rows[0]} and "
+            f"{self.row_word} {rows[1]}; change the duplicate, or {self._way_out()}"
+        )
+
+    def _way_out(self) -> str:
+        return f"give --ignore {self.column!r} to number the rows"
+
+
+def read_groups(table: Table, column: str | None) -> np.ndarray | None:
+    """Each row's group, if a column was named for it."""
+    if column is None:
+        return None
+    return _filled_cells(table, column, "is no group; give each row one").to_numpy()
+
+
+def _filled_cells(table: Table, column: str, complaint: str) -> pl.Series:
+    cells = as_text(table.frame[column]).str.strip_chars().fill_null("")
+    if (empty := cells == "").any():
+        table.refuse(column, empty, complaint)
+    return cells
+
+
+def _repeats(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values)
+    return ordered[1:][ordered[1:] == ordered[:-1]]

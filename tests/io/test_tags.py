@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+
+from labelsieve import memory
+from labelsieve.errors import TooLargeError
+from labelsieve.io import limits
+
+
+def table(*cells):
+    quoted = ['"' + cell.replace('"', '""') + '"' for cell in cells]
+    return "x,tags\n" + "".join(f"{at}.5,{cell}\n" for at, cell in enumerate(quoted))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("cat|big dog", "cat;big dog", "cat, big dog", "cat\nbig dog", " cat || big  dog |"),
+        *('["cat", "big dog"]', "['cat', 'big dog']", "['cat' 'big dog']", "[cat, big dog]"),
+        *("('cat', 'big dog')", "{'cat', 'big dog'}", '{cat,"big dog"}', '{"big dog",cat}'),
+        "cat|cat|big\xa0dog",
+    ],
+)
+def test_forms_of_a_cell(load, named, cell):
+    data = load(table(cell, "cat", "", "[]"))
+    assert named(data) == [["big dog", "cat"], ["cat"], [], []]
+    assert data.Y.dtype == np.int32
+
+
+def test_spellings_merge_into_the_commonest(load, named, caplog):
+    data = load(table(" Cat ", "cat|dog", "cat", "CAT.", "DOG", "DOG"))
+    assert data.tag_names == ["DOG", "cat"]
+    assert named(data)[0] == named(data)[3] == ["cat"]
+    assert "'Cat' as 'cat'" in caplog.text
+
+
+def test_words_for_nothing_are_tags(load, named):
+    assert named(load(table("None", "NA", "null|nan", ""))) == [
+        ["None"],
+        ["NA"],
+        ["nan", "null"],
+        [],
+    ]
+
+
+def test_names_that_differ_by_a_sign_stay_apart(load):
+    assert load(table("c|c++", "c#|.net", "net")).tag_names == [".net", "c", "c#", "c++", "net"]
+
+
+def test_numbers_are_names(load, named):
+    assert load(table("10,2", "2", "1,10")).tag_names == ["1", "2", "10"]
+    assert named(load(table("[3 12]", "[12]", "[0, 1]"))) == [["12", "3"], ["12"], ["0", "1"]]
+
+
+def test_a_comma_beside_a_bar_is_part_of_a_name(load):
+    assert load(table("Food, Drink|Travel", "Food, Drink")).tag_names == ["Food, Drink", "Travel"]
+
+
+def test_one_cell_typed_with_another_separator(load, named):
+    data = load(table("a, b", "b, c", "a, c", "a;b"))
+    assert named(data)[3] == ["a", "b"]
+
+
+def test_spaces_are_ambiguous_only_if_the_words_recur(load, refusal):
+    assert len(load(table("New York", "Los Angeles", "Paris")).tag_names) == 3
+    cells = table("haze primary", "primary", "haze", "clear primary", "clear haze")
+    assert "--tag-separator ' '" in refusal(cells)
+    assert load(cells, tag_separator=" ").tag_names == ["clear", "haze", "primary"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("['cat', 'dog'", "is not one"),
+        ('["cat", NaN]', "missing value"),
+        ('["cat", null]', "missing value"),
+        ('[["cat"]]', "nested"),
+        ('{"cat": 1}', "an object"),
+        ("[0, 1, 0]", "list of 0 and 1"),
+        ("#N/A", "spreadsheet's error"),
+    ],
+)
+def test_broken_cells(refusal, cell, expected):
+    message = refusal(table("cat", cell))
+    assert "line 3, column 'tags'" in message
+    assert expected in message
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [("1", "0"), ("1.0", "0.0"), ("TRUE", "false"), ("1", "-1"), ("x", ""), ("yes", "No")],
+)
+@pytest.mark.parametrize("tags", [None, "tag_*", "tag_b,tag_a", ["tag_b", "tag_a"]])
+def test_a_column_for_each_tag(load, yes, no, tags):
+    data = load(f"tag_b,x,tag_a\n{yes},1.5,{no}\n{no},2,{no}\n{yes},3,{yes}\n", tags=tags)
+    assert data.tag_names == ["tag_b", "tag_a"]
+    assert data.Y.tolist() == [[1, 0], [0, 0], [1, 1]]
+    assert data.X.shape == (3, 1)
+
+
+@pytest.mark.parametrize("cell", ["NaN", "", "2", "0.5", "maybe", "-1"])
+def test_a_bad_flag_is_located(refusal, cell):
+    assert "line 3, column 'b'" in refusal(f"x,a,b\n1,1,0\n2,0,{cell}\n3,1,1\n", tags="a,b")
+
+
+def test_names_spread_over_columns(load, named):
+    data = load("x,tag1,tag2\n1,cat,dog\n2,dog,\n")
+    assert named(data) == [["cat", "dog"], ["dog"]]
+
+
+def test_too_many_tags(load, monkeypatch):
+    cells = table(*(f"t{number}" for number in range(3000)))
+    monkeypatch.setattr(memory, "available_bytes", lambda: 10**6)
+    with pytest.raises(TooLargeError, match="3,000 rows × 3,000 tags needs 36 MB"):
+        load(cells)
+    monkeypatch.setattr(limits, "MAX_TAGS", 100)
+    with pytest.raises(TooLargeError, match="3,000 different tags, and the limit is 100"):
+        load(cells)
