@@ -37,18 +37,16 @@ def one_repeat(data, seed):
     cut = len(data) * 3 // 4
     train, test = data.take(slice(cut)), data.take(slice(cut, None))
     first = audit(train, random_state=seed)
-    orders = {
-        "random": np.random.default_rng([seed, 1]).permutation(cut)[: max(BUDGETS)],
-        "review": first.rows_to_check(max(BUDGETS), seed),
-    }
-    # All audits are scored on the same tags: those that neither choice ever checks.
-    unchecked = train.Y == 1
-    unchecked[np.concatenate(list(orders.values()))] = False
-    found = {(0, "none"): figures(first, train, test, unchecked)}
+    shuffled, chosen = np.random.default_rng([seed, 1]).permutation(cut), {}
     for n in BUDGETS:
-        for choice, order in orders.items():
-            result = audit(train, verified=verdicts_on(train, order[:n]), random_state=seed)
-            found[n, choice] = figures(result, train, test, unchecked)
+        chosen[n, "random"], chosen[n, "review"] = shuffled[:n], first.rows_to_check(n, seed)
+    # All audits are scored on the same tags: those that no choice checks.
+    unchecked = train.Y == 1
+    unchecked[np.concatenate(list(chosen.values()))] = False
+    found = {(0, "none"): figures(first, train, test, unchecked)}
+    for key, rows in chosen.items():
+        result = audit(train, verified=verdicts_on(train, rows), random_state=seed)
+        found[key] = figures(result, train, test, unchecked)
     return found
 
 

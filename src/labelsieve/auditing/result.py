@@ -74,7 +74,7 @@ class AuditResult:
 
     @property
     def n_wrong(self) -> Estimate:
-        """How many given tags are wrong, with a 95% interval."""
+        """How many given tags are wrong, with a 95% interval (without verdicts, mere limits)."""
         return Estimate(*map(float, self._wrong(axis=(-2, -1))))
 
     def by_tag(self) -> pl.DataFrame:
@@ -187,10 +187,26 @@ class AuditResult:
         return summary.as_html(self)
 
     def _wrong(self, axis: int | tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        value = self._counts.expected.sum(axis=axis)
-        low, high = interval(value, self._counts.draws.sum(axis=axis))
-        # Until a wrong one is seen, every tag may be right in a way that the features miss.
-        return value, np.where(self._counts.found.sum(axis=axis) > 0, low, 0), high
+        counts = self._counts
+        value, found = counts.expected.sum(axis=axis), counts.found.sum(axis=axis)
+        low, high = interval(value, counts.draws.sum(axis=axis))
+        # Features cannot tell a wrong tag from a right one that they fail to explain. So until a
+        # tag is found wrong all may be right, and until one is found right nearly all may be wrong.
+        if (none_right := counts.checked.sum(axis=axis) == found).any():
+            by_tag, in_all = self._ceilings
+            ceiling = np.maximum(by_tag if np.ndim(value) else in_all, value)
+            high = np.where(none_right, np.maximum(ceiling, high * (self.n_checked > 0)), high)
+        return value, np.where(found > 0, low, 0), high
+
+    @cached_property
+    def _ceilings(self) -> tuple[np.ndarray, float]:
+        """Wrong tags, by tag and in all, if each row's are all wrong but perhaps for one."""
+        sizes = self.given.sum(axis=1)
+        alone = np.where(self.given[sizes == 1], 1 - self.p_wrong[sizes == 1], 0)
+        best = 1 - np.fmin.reduce(self.p_wrong, axis=1)[sizes > 0]
+        return self.given.sum(axis=0) - alone.sum(axis=0), float(
+            sizes.sum() - best.sum(dtype=float)
+        )
 
     def _evidence(self, rows: np.ndarray, tags: np.ndarray, ids: pl.Series) -> pl.DataFrame:
         schema = {"similar_share": pl.Float32, "similar_with": pl.String}

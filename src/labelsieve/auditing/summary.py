@@ -29,8 +29,8 @@ def sentences(result: "AuditResult") -> list[str]:
             f"Going by {result.n_checked:,} verdicts on {n_rows:,} rows, the 95% interval is "
             f"{low:,.0f} to {high:,.0f}."
             if result.n_checked
-            else f"No tag has been checked, so that is a rough guess: from none to {high:,.0f} "
-            "would fit the data. The order of the suspects is surer than their number."
+            else "No tag has been checked, so that is a guess, and often too low: anything from "
+            f"none to {high:,.0f} would fit the data. The order of the suspects is surer."
         )
     worst = _worst_tags(result).filter(pl.col("wrong") >= 0.5).head(_N_NAMED).iter_rows(named=True)
     if named := [f"{t['tag']!r} ({t['wrong']:,.0f} of {t['given']:,})" for t in worst]:
@@ -79,7 +79,9 @@ def as_html(result: "AuditResult") -> str:
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
         + "".join(f"<p>{escape(line)}</p>" for line in sentences(result))
-        + _table(["Tag", "Given", "Wrong", "95% interval"], tag_rows)
+        + _table(
+            ["Tag", "Given", "Wrong", "95% interval" if result.n_checked else "Limits"], tag_rows
+        )
         + _table(["Id", "Tag", "Chance wrong", "Similar rows with it", text_title], suspect_rows)
         + "</div>"
     )
