@@ -7,9 +7,12 @@ import pytest
 from comparison.estimators_for_tests import Broken, BrokenOnOddRows, Complains, Crashes, Logged
 from scipy import sparse
 from sklearn.linear_model import Ridge
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
 
 from labelsieve import PAMB, compare, evaluate, metrics
+from labelsieve.comparison import tables
 from labelsieve.comparison.cells import run_cell
 from labelsieve.comparison.problems import make_problem, named_datasets
 from labelsieve.errors import InputError
@@ -86,10 +89,15 @@ def test_every_way_to_name_a_method(small):
     assert (result.means("ranking_loss") < 0.4).all()
 
 
+def test_a_binary_classifier_of_scikit_learn_learns_each_tag(small):
+    methods = {"bare": "sklearn.svm:LinearSVC", "wrapped": OneVsRestClassifier(LinearSVC())}
+    np.testing.assert_allclose(*compare(small, methods, **QUICK).values("ranking_loss")[0])
+
+
 def test_a_failing_cell_is_reported_and_the_rest_go_on(small, caplog):
     methods = [Broken(), BrokenOnOddRows(), Logged(1), Logged(9)]
     result = compare(small, methods, clean=True, candidates=3, **QUICK)
-    assert caplog.text.count("Broken failed on data 1 (none): RuntimeError: no luck") == 1
+    assert caplog.text.count("Broken on data 1 failed: RuntimeError: no luck") == 1
     assert len(result.failures) == 2 * (3 + 2)
     assert result.table().rows[0][2:4] == ["failed", "failed"]
     assert result.ranked("ranking_loss").methods == result.methods[2:]
@@ -111,7 +119,8 @@ def test_any_executor_runs_the_cells(small):
 
 
 def test_a_warning_is_shown_once(small, caplog):
-    compare(small, Complains(), **QUICK)
+    table = tables.warnings_table(compare(small, Complains(), **QUICK))
+    assert table.rows == [["data 1", "Complains", "mind the step", "3"]]
     assert caplog.text.count("Complains on data 1: mind the step") == 1
 
 

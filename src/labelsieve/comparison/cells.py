@@ -22,10 +22,14 @@ TIMES = {"fit_seconds": "Seconds to fit a fold", "predict_seconds": "Seconds to 
 
 @dataclass
 class Outcome:
-    """A cell's measures and times by name, or why it failed, and what the method had to say."""
+    """A cell's measures and times by name, or why it failed.
+
+    Warnings bear on the result and are stored with it. Notes are only shown as the cell finishes.
+    """
 
     values: dict[str, float] = field(default_factory=dict)
     error: str | None = None
+    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -40,11 +44,12 @@ def run_cell(
 ) -> list[Outcome]:
     """Fit once, and measure the model under each of the settings in `after_fit`."""
     try:
-        with _collected_notes() as notes, serial_blas():
+        with _held_notes() as notes, warnings.catch_warnings(record=True) as caught, serial_blas():
             values = list(_measured(problem, fold, estimator, after_fit))
     except (Exception, SystemExit) as error:  # Whatever one method does, the rest go on.
         return [Outcome.failure(error)] * len(after_fit)
-    return [Outcome(own, notes=list(dict.fromkeys(notes))) for own in values]
+    warned = list(dict.fromkeys(str(warning.message) for warning in caught))
+    return [Outcome(own, None, warned, notes) for own in values]
 
 
 def _measured(
@@ -76,8 +81,8 @@ def _measured(
 
 
 @contextmanager
-def _collected_notes() -> Iterator[list[str]]:
-    """Hold back warnings and notes, so that the caller can show each once for all folds."""
+def _held_notes() -> Iterator[list[str]]:
+    """Hold back this thread's notes, so that the caller can show each once for all folds."""
     notes: list[str] = []
     thread = threading.get_ident()
 
@@ -88,8 +93,6 @@ def _collected_notes() -> Iterator[list[str]]:
 
     logger.addFilter(hold)
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            yield notes
-        notes += (str(warning.message) for warning in caught)
+        yield notes
     finally:
         logger.removeFilter(hold)

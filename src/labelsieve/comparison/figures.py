@@ -33,4 +33,8 @@ def scores(result: Comparison, measures: Sequence[str]) -> Figure | None:
             better = {1: "lower is better", -1: "higher is better", 0: ""}[direction(measure)]
             display = ScoresDisplay(means[rows], stds[rows], names, result.methods, better)
             displays[title(measure)] = display
-    return panels(list(displays.values()), list(displays), 3) if displays else None
+    if not displays:
+        return None
+    first, *others = (display.datasets for display in displays.values())
+    shared = first if all(other == first for other in others) else ()
+    return panels(list(displays.values()), list(displays), 4 if len(displays) > 6 else 3, shared)

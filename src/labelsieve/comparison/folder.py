@@ -61,6 +61,8 @@ class ResultFolder:
                 io.write_table(content, self.path / name)
             else:
                 save_figure(content, self.path / name)
+                # The figure's other format reuses this layout, which took half the time.
+                content.set_layout_engine(None)
         self._update(files=sorted(files))
 
     def _refuse_foreign(self, names: Any) -> None:
@@ -111,7 +113,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
 
 def _to_json(result: Comparison) -> dict[str, Any]:
     cells = [
-        name._asdict() | {"values": json_values(cell), "error": cell.error, "notes": cell.notes}
+        name._asdict()
+        | {"values": json_values(cell), "error": cell.error, "warnings": cell.warnings}
         for name, cell in result.cells.items()
     ]
     plain = ("version", "problems", "methods", "n_folds", "control", "alpha")
@@ -121,7 +124,7 @@ def _to_json(result: Comparison) -> dict[str, Any]:
 def _from_json(stored: dict[str, Any]) -> Comparison:
     cells = {
         CellName(*(cell[key] for key in CellName._fields)): Outcome(
-            read_values(cell["values"]), cell["error"], cell["notes"]
+            read_values(cell["values"]), cell["error"], cell["warnings"]
         )
         for cell in stored["cells"]
     }

@@ -8,6 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from labelsieve.base import Tagger
 from labelsieve.comparison.keys import digest
@@ -63,7 +66,18 @@ def find_estimator(method: Any, settings: Mapping[str, Any] | None = None) -> An
         raise InputError(f"cannot build {method!r}: {type(error).__name__}: {error}") from error
     if missing := [m for m in ("get_params", "fit", "predict") if not hasattr(estimator, m)]:
         raise InputError(f"{method!r} is not a scikit-learn estimator: it has no {missing[0]}")
-    return estimator
+    return OneVsRestClassifier(estimator) if _learns_one_tag(estimator) else estimator
+
+
+def _learns_one_tag(estimator: Any) -> bool:
+    """Only scikit-learn's own estimators are trusted to say so: others rarely set their tags."""
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if not type(last).__module__.startswith("sklearn.") or hasattr(last, "estimator"):
+        return False
+    tags = get_tags(last)
+    if tags.classifier_tags is None:
+        return False
+    return not (tags.classifier_tags.multi_label or tags.target_tags.multi_output)
 
 
 def seeded(estimator: Any, seed: int) -> Any:

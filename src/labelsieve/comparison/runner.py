@@ -44,8 +44,8 @@ def run_cells(
     for cell in sorted(cells, key=lambda cell: cell.fold):
         if cell not in outcomes:
             fits.setdefault((cell.problem, cell.method.fit_key, cell.fold), []).append(cell)
-    reported: set[tuple[Problem, Method]] = set()
     with (
+        warnings_once(),
         progress("Cells", len(cells) - len(outcomes)) as advance,
         closing(_finished(list(fits.values()), thread_count(n_jobs), executor)) as finished,
     ):
@@ -53,15 +53,14 @@ def run_cells(
             outcomes[cell] = outcome
             if outcome.error is None and store:
                 store.put(*cell, outcome)
-            elif outcome.error is not None and cell[:2] not in reported:
-                reported.add(cell[:2])
-                where = f"{cell.problem.dataset} ({cell.problem.noise})"
-                note(f"{cell.method.name} failed on {where}: {outcome.error}")
+            where = f"{cell.method.name} on {cell.problem.dataset}"
+            for message in outcome.notes:
+                note(message)
+            for message in outcome.warnings:
+                note(f"warning: {where}: {message}")
+            if outcome.error is not None:
+                note(f"{where} failed: {outcome.error}")
             advance()
-    with warnings_once():
-        for cell in cells:
-            for message in outcomes[cell].notes:
-                note(f"{cell.method.name} on {cell.problem.dataset}: {message}")
     return outcomes
 
 

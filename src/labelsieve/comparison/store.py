@@ -27,14 +27,18 @@ class CellStore:
         """The stored outcome, or None if there is none that can be read."""
         try:
             stored = json.loads(self._path(problem, method, fold).read_bytes())
-            return Outcome(read_values(stored["values"]), notes=stored["notes"])
+            return Outcome(read_values(stored["values"]), warnings=stored["warnings"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
     def put(self, problem: Problem, method: Method, fold: int, outcome: Outcome) -> None:
         """Store a finished cell. The names are there for people who look inside."""
         names = {"dataset": problem.dataset, "noise": problem.noise, "method": method.name}
-        content = names | {"fold": fold, "values": json_values(outcome), "notes": outcome.notes}
+        content = names | {
+            "fold": fold,
+            "values": json_values(outcome),
+            "warnings": outcome.warnings,
+        }
         with atomic_path(self._path(problem, method, fold)) as scratch:
             scratch.write_text(json.dumps(content))
 

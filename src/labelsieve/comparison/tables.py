@@ -38,10 +38,11 @@ def main_tables(result: Comparison) -> Iterator[Table]:
 
 
 def all_tables(result: Comparison) -> Iterator[Table]:
-    """The main tables, then the tests within each problem."""
+    """The main tables, then the tests within each problem, and warnings."""
     yield from main_tables(result)
     if len(result.problems) > 1:
         yield from places_tables(result)
+    yield warnings_table(result)
 
 
 def means_table(result: Comparison, measures: Sequence[str]) -> Table:
@@ -55,7 +56,7 @@ def means_table(result: Comparison, measures: Sequence[str]) -> Table:
         for i in np.flatnonzero(counts.any(axis=1) | result.failed.all(axis=1)):
             figures = zip(centres[i], stds[i], counts[i], result.failed[i], strict=True)
             texts = [_entry(measure, *own, result.n_folds) for own in figures]
-            shown = centres[i] if measure in TIMES else centres[i].round(3)
+            shown = np.array([float(f"{centre:.3f}") for centre in centres[i]])
             rows[measure, i] = mark_best(texts, shown * (direction(measure) or np.nan))
     is_time = measures[0] in TIMES
     notes = [
@@ -117,6 +118,15 @@ def failures_table(result: Comparison) -> Table:
     return Table("Failed cells", header, rows, "A rerun tries these again.", n_labels=4)
 
 
+def warnings_table(result: Comparison) -> Table:
+    """Each method's first warning on each data set, and how many of its cells had one."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for name, cell in result.cells.items():
+        found.setdefault((name.dataset, name.method), []).extend(cell.warnings[:1])
+    rows = [[*where, texts[0], str(len(texts))] for where, texts in found.items() if texts]
+    return Table("Warnings", ["Data set", "Method", "First warning", "Cells"], rows, n_labels=3)
+
+
 def mark_best(entries: Sequence[str], losses: np.ndarray) -> list[str]:
     """Mark the entries with the least loss, if there is a contest."""
     if np.isfinite(losses).sum() < 2:
@@ -146,7 +156,7 @@ def _entry(measure: str, centre: float, std: float, count: int, failed: bool, n_
     if not count:
         return "failed" if failed else BLANK
     if measure in TIMES:
-        text = np.format_float_positional(centre, 3, fractional=False, trim="-")
+        text = f"{centre:.{3 if centre < 10 else 1}f}"
     else:
         text = f"{centre:.3f}" + (f" ± {std:.3f}" if count > 1 else "")
     return text if count == n_folds else f"{text} ({count})"

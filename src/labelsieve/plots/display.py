@@ -51,16 +51,24 @@ class Display:
         raise NotImplementedError
 
 
-def panels(displays: Sequence[Display], titles: Sequence[str], n_columns: int) -> Figure:
-    """Lay displays out in a grid with one legend, on a figure that pyplot does not track."""
+def panels(
+    displays: Sequence[Display], titles: Sequence[str], n_columns: int, rows: Sequence[str] = ()
+) -> Figure:
+    """Lay displays out in a grid with one legend, on a figure that pyplot does not track.
+
+    If all displays have the same named `rows`, only the leftmost show the names.
+    """
     n_columns = min(n_columns, len(displays))
     n_rows = ceil(len(displays) / n_columns)
     width, height = (max(sides) for sides in zip(*(d._size() for d in displays), strict=True))
-    figure = Figure(figsize=(width * n_columns, height * n_rows), layout="constrained")
+    width = width * n_columns - label_width(rows) * (n_columns - 1)
+    figure = Figure(figsize=(width, height * n_rows), layout="constrained")
     keys: dict[str, Any] = {}
     for place, (display, title) in enumerate(zip(displays, titles, strict=True), 1):
         ax = figure.add_subplot(n_rows, n_columns, place)
         display._draw(ax)
+        if rows and (place - 1) % n_columns:
+            ax.tick_params(labelleft=False)
         if title:
             ax.set_title(label(title, 80), loc="left", fontsize=11, fontweight="bold")
         if len(displays) > 1 and (legend := ax.get_legend()):
@@ -68,7 +76,7 @@ def panels(displays: Sequence[Display], titles: Sequence[str], n_columns: int) -
             keys.update(zip(names, legend.legend_handles, strict=True))
             legend.remove()
     if keys:
-        across = _legend_columns(list(keys), width * n_columns)
+        across = _legend_columns(list(keys), width)
         place_above: dict[str, Any] = {"loc": "outside upper center", "ncols": across}
         figure.legend(list(keys.values()), list(keys), frameon=False, **place_above)
     return figure

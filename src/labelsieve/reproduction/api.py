@@ -10,7 +10,7 @@ from labelsieve.comparison.folder import ResultFolder
 from labelsieve.comparison.report import Report
 from labelsieve.comparison.result import Comparison
 from labelsieve.comparison.runner import Cell, run_cells, stored_cells
-from labelsieve.comparison.tables import failures_table
+from labelsieve.comparison.tables import failures_table, warnings_table
 from labelsieve.errors import InputError
 from labelsieve.registry import method_class
 from labelsieve.reporting import note, show_progress
@@ -94,7 +94,8 @@ def reproduce(
     report.add_tables([sets_table(sets)])
     comparable = [name for name, data in sets.items() if data and is_as_published(name, data)]
     writer.fill(report, {part: r for part, r in results.items() if r.measures}, comparable)
-    report.add_tables(failures_table(result) for result in results.values())
+    for make_table in (failures_table, warnings_table):
+        report.add_tables(map(make_table, results.values()))
     for name, make in (("results", Comparison.to_frame), ("summary", Comparison.summary)):
         frames = [make(r).select(pl.lit(part).alias("part"), "*") for part, r in results.items()]
         report.frames[name] = pl.concat(frames) if frames else pl.DataFrame()

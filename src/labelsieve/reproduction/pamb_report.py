@@ -112,7 +112,7 @@ def _sensitivity(result: Comparison, x_label: str, default: int | None = None) -
 
 
 def _resampled_ranks(resampled: Comparison, whole: Comparison | None) -> Figure | None:
-    displays = {}
+    displays, titles, axis = {}, [title(m) for m in _MEASURES], "Average rank (1 is best)"
     for name, result in {"All rows": whole, "Resampled": resampled}.items():
         if result is None or not result.measures:
             continue
@@ -122,6 +122,5 @@ def _resampled_ranks(resampled: Comparison, whole: Comparison | None) -> Figure 
                 columns = [result.methods.index(method) for method in table.methods]
                 ranks[row, columns] = stats.average_ranks(direction(measure) * table.means)
         if np.isfinite(ranks).any():
-            titles, axis = [title(measure) for measure in _MEASURES], "Average rank (1 is best)"
             displays[name] = ScoresDisplay(ranks, 0 * ranks, titles, result.methods, axis)
-    return panels(list(displays.values()), list(displays), 2) if displays else None
+    return panels(list(displays.values()), list(displays), 2, titles) if displays else None
