@@ -1,0 +1,1 @@
+"""Pretrained encoders, which turn text and images into rows of numbers."""

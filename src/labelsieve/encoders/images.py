@@ -1,0 +1,90 @@
+"""Image files as people see them. Needs only Pillow, which matplotlib brings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from labelsieve.errors import InputError
+
+# Pillow knows many more, and opens one of them (EPS) by starting another program.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
+# What Pillow's decoders raise on a broken file.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError)
+
+
+class UnreadableImageError(InputError):
+    """`reason` is the message without the path."""
+
+    def __init__(self, path: object, reason: str) -> None:
+        super().__init__(f"{path}: {reason}")
+        self.reason = reason
+
+
+def open_image(path: str | PathLike[str], least_side: int | None = None) -> Image.Image:
+    """Read an image upright and in RGB, with white behind whatever is transparent.
+
+    A large JPEG is decoded at a fraction of its size, if both sides stay above `least_side`.
+    """
+    with _opened(Path(path)) as image:
+        if least_side:
+            image.draft(None, (least_side, least_side))
+        return _as_rgb(ImageOps.exif_transpose(image))
+
+
+def thumbnail(path: str | PathLike[str], size: int) -> bytes:
+    """A JPEG of at most `size` pixels a side, without the file's metadata."""
+    image = open_image(path, size)
+    image.thumbnail((size, size))
+    image.info.clear()
+    packed = BytesIO()
+    image.save(packed, "JPEG", quality=80)
+    return packed.getvalue()
+
+
+def check_image(path: str | PathLike[str]) -> None:
+    """Decode a file to its end, as cheaply as its format allows."""
+    with _opened(Path(path)) as image:
+        image.draft(None, (1, 1))
+        image.load()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        # Reading a pipe or a device might never end.
+        if not path.is_file():
+            raise UnreadableImageError(path, "not a file" if path.exists() else "no such file")
+        with Image.open(path, formats=FORMATS) as image:
+            yield image
+    except UnreadableImageError:
+        raise
+    except UnidentifiedImageError as error:
+        known = f"{', '.join(FORMATS[:-1])} or {FORMATS[-1]}"
+        raise UnreadableImageError(path, f"not a {known} image") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(path, "too many pixels") from error
+    except _DAMAGE as error:
+        reason = getattr(error, "strerror", None) or "damaged or cut short"
+        raise UnreadableImageError(path, reason.lower()) from error
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _as_8_bits(image)
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
+def _as_8_bits(image: Image.Image) -> Image.Image:
+    """Pillow would clip deep greyscale at 255, which leaves nearly all of it white."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+    # Cameras put 10 to 14 bits in a 16-bit file, so white is the next power of two, less one.
+    white = max(1.0, 2 ** np.ceil(np.log2(max(values.max(), 1))) - 1)
+    return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
