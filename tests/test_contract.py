@@ -32,10 +32,16 @@ EXPECTED_FAILURES = {
     "check_estimators_dtypes": _NOT_TAGS,
     "check_fit2d_1feature": _NOT_TAGS,
 }
-EXPECTED_WITH_PROBABILITIES = {
-    "check_estimator_sparse_array": _TWO_COLUMNS,
-    "check_estimator_sparse_matrix": _TWO_COLUMNS,
-    "check_decision_proba_consistency": _TWO_COLUMNS,
+EXPECTED_WITH = {
+    "predict_proba": {
+        "check_estimator_sparse_array": _TWO_COLUMNS,
+        "check_estimator_sparse_matrix": _TWO_COLUMNS,
+        "check_decision_proba_consistency": _ONE_TARGET,
+    },
+    "transform": {
+        "check_transformer_general": _ONE_TARGET,
+        "check_transformer_data_not_an_array": _ONE_TARGET,
+    },
 }
 
 
@@ -46,9 +52,9 @@ def model(request):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks(model):
-    expected = EXPECTED_FAILURES | (
-        EXPECTED_WITH_PROBABILITIES if hasattr(model, "predict_proba") else {}
-    )
+    expected = dict(EXPECTED_FAILURES)
+    for method, failures in EXPECTED_WITH.items():
+        expected |= failures if hasattr(model, method) else {}
     results = check_estimator(model, expected_failed_checks=expected, on_fail=None)
     failed = {
         r["check_name"]: str(r["exception"])[:200] for r in results if r["status"] == "failed"

@@ -12,13 +12,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from labelsieve import PAMB, load_dataset, load_model, metrics, save_model
+from labelsieve import PAMB, load_dataset, load_model, memory, metrics, save_model
 from labelsieve.codes import ternary
 from labelsieve.codes.decoders import decode
-from labelsieve.errors import DataWarning, InputError
+from labelsieve.errors import DataWarning, InputError, TooLargeError
 from labelsieve.noise import fill_candidates, make_over_tagged
 from labelsieve.pamb import DECODERS
-from labelsieve.solvers import external
+from labelsieve.solvers import external, svms
 
 X, Y, TRUTH = make_over_tagged(400, 10, 6)
 
@@ -63,7 +63,7 @@ def test_auto_moves_z_when_rows_have_too_many_tags_for_the_papers():
     model = PAMB(random_state=0).fit(features, tags)
     assert model.n_zeros_ > ternary.default_n_zeros(tags > 0)
     assert model.code_book_.any(axis=1).all()
-    with pytest.raises(InputError, match="no eligible column with n_zeros=2.*try n_zeros='auto'"):
+    with pytest.raises(InputError, match=r"no eligible column with n_zeros=2.*try n_zeros='auto'"):
         PAMB(n_zeros=2).fit(features, tags)
 
 
@@ -208,3 +208,27 @@ def test_emotions_is_close_to_the_paper(data_folder):
         model = PAMB(random_state=0).fit(data.X[~test], tags[~test])
         scores[test] = model.decision_function(data.X[test])
     assert metrics.ranking_loss(data.Y, scores) < 0.161 + 0.02
+
+
+@pytest.mark.parametrize("wide", [False, True], ids=["dense", "wide and sparse"])
+def test_past_the_exact_solvers_size_it_approximates_and_says_so(wide, monkeypatch, caplog):
+    features, tags, truth = make_over_tagged(2000, 10, 6)
+    if wide:
+        counts = np.hstack([features > 0.5, features < -0.5])
+        features = sparse.hstack([counts, sparse.eye_array(2000, 3000)], "csr", float)
+    monkeypatch.setattr(svms, "MOST_EXACT_ROWS", 1400)
+    losses = {}
+    for solver in "exact", "auto":
+        model = PAMB(solver=solver, code_length=40, random_state=0)
+        scores = model.fit(features[:1500], tags[:1500]).decision_function(features[1500:])
+        losses[model.solver_] = metrics.ranking_loss(truth[1500:], scores)
+    assert losses["linear" if wide else "low-rank"] < losses["exact"] + 0.015
+    assert "1,500 rows" in caplog.text
+
+
+def test_when_the_kernel_will_not_fit_auto_approximates_and_exact_refuses(monkeypatch):
+    features, tags, _ = make_over_tagged(4000, 4, 4)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 50_000_000)
+    assert PAMB(code_length=4, random_state=0).fit(features, tags).solver_ == "low-rank"
+    with pytest.raises(TooLargeError, match="4,000 rows needs 64 MB"):
+        PAMB(solver="exact").fit(features, tags)

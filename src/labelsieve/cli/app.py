@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -17,8 +16,7 @@ COMMANDS = ("train", "predict", "audit", "review", "evaluate", "compare", "repro
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if find_spec(f"labelsieve.cli.{_name}"):
-        app.command()(getattr(import_module(f"labelsieve.cli.{_name}"), _name))
+    app.command()(getattr(import_module(f"labelsieve.cli.{_name}"), _name))
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

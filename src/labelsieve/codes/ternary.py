@@ -1,4 +1,4 @@
-"""PAMB's encoding: random ternary columns, and the binary problems that they make (Eqs. 1 and 2)."""
+"""PAMB's encoding: random ternary columns, and their binary problems (Eqs. 1 and 2)."""
 
 import math
 from dataclasses import dataclass

@@ -40,7 +40,7 @@ def inner_products(left: Matrix, right: Matrix) -> np.ndarray:
 def _sparse_product(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, panel: np.ndarray
 ) -> np.ndarray:
-    """Work through the panel in tiles that stay in cache, while each row's sums stay in registers."""
+    """Work through the panel in tiles that stay in cache, with each row's sums in registers."""
     n_rows, (height, width) = len(starts) - 1, panel.shape
     strips = blocks(width, _STRIP_WIDTH)
     product = aligned_floats(n_rows, len(strips) * _STRIP_WIDTH)

@@ -220,7 +220,7 @@ def _step(
     state[_NO_RISE, i], state[_NO_FALL, i] = _BARRED if i_stops else 0, 0
     state[_NO_RISE, j], state[_NO_FALL, j] = 0, _BARRED if j_stops else 0
 
-    # Row j can now rise, so the winner's height above this floor is positive, and small near the end.
+    # Row j can now rise, so the best height above this floor is positive, and small near the end.
     floor = state[_RESIDUAL, j] - step * (cache[slot_i, j] - cache[slot_j, j]) - tol
     best = np.int32(j)
     for k in range(state.shape[1]):

@@ -1,0 +1,113 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier
+
+from labelsieve import PAMB, load_model, model_file, save_model
+from labelsieve.errors import InputError, TooLargeError
+from labelsieve.noise import make_over_tagged
+
+X, Y, _ = make_over_tagged(120, 4, 4)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save_model(PAMB(code_length=10, random_state=0).fit(X, Y), tmp_path / "tagger.lsv")
+    return tmp_path / "tagger.lsv"
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        entries = {entry: archive.read(entry) for entry in archive.namelist()}
+    entries[name] = change(entries[name])
+    with zipfile.ZipFile(path, "w") as archive:
+        for entry, content in entries.items():
+            archive.writestr(entry, content)
+
+
+def test_it_is_an_npz_without_pickles_and_the_same_model_gives_the_same_bytes(saved):
+    with np.load(saved, allow_pickle=False) as archive:
+        assert json.loads(archive["manifest.json"])["format_version"] == 1
+        assert all(archive[name].dtype != object for name in archive.files[1:])
+    before = saved.read_bytes()
+    save_model(load_model(saved), saved)
+    assert saved.read_bytes() == before
+
+
+def test_a_file_cut_short_or_with_a_flipped_byte_never_gives_other_scores(saved):
+    whole, expected = saved.read_bytes(), load_model(saved).decision_function(X)
+    for length in range(0, len(whole), 199):
+        saved.write_bytes(whole[:length])
+        with pytest.raises(InputError, match=r"tagger\.lsv is not a labelsieve model"):
+            load_model(saved)
+    for place in range(0, len(whole), 23):
+        saved.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            model = load_model(saved)
+        except InputError:
+            continue
+        np.testing.assert_array_equal(model.decision_function(X), expected)
+
+
+def test_foreign_files_are_refused(tmp_path):
+    np.savez(tmp_path / "arrays.npz", X=X)
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(PAMB()))
+    for name in "arrays.npz", "model.pkl":
+        with pytest.raises(InputError, match=f"{name} is not a labelsieve model"):
+            load_model(tmp_path / name)
+
+
+def test_a_pickled_array_or_an_unknown_class_is_refused(saved):
+    whole, pickled = saved.read_bytes(), io.BytesIO()
+    np.save(pickled, np.array([{}], dtype=object))
+    changes = {
+        "0.npy": lambda _: pickled.getvalue(),
+        "manifest.json": lambda text: text.replace(b'"Scaler"', b'"pathlib.Path"'),
+    }
+    for name, change in changes.items():
+        saved.write_bytes(whole)
+        rewrite(saved, name, change)
+        with pytest.raises(InputError, match="damaged"):
+            load_model(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    rewrite(saved, "manifest.json", lambda text: text.replace(b'_version": 1', b'_version": 2'))
+    with pytest.raises(InputError, match="upgrade labelsieve"):
+        load_model(saved)
+
+
+def test_a_model_past_the_limit_is_refused_before_unpacking(saved, monkeypatch):
+    monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(TooLargeError, match=r"tagger\.lsv: its contents would unpack"):
+        load_model(saved)
+
+
+class OwnLearner(DummyClassifier):
+    pass
+
+
+def test_what_could_not_be_opened_again_is_not_saved(saved):
+    before = saved.read_bytes()
+    with pytest.raises(InputError, match="OwnLearner"):
+        save_model(PAMB(estimator=OwnLearner(), code_length=8).fit(X, Y), saved)
+    with pytest.raises(InputError, match="not fitted"):
+        save_model(PAMB(), saved)
+    assert saved.read_bytes() == before
+
+
+def test_an_interrupted_save_leaves_the_old_file_and_nothing_else(saved, monkeypatch):
+    before, model = saved.read_bytes(), load_model(saved)
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np.lib.format, "write_array", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        save_model(model, saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
