@@ -42,6 +42,8 @@ def show_progress(enabled: bool = True) -> Iterator[None]:
         yield
     finally:
         _bars.reset(token)
+        # Ctrl-C can land between hiding the cursor and any promise to show it again.
+        bars.console.show_cursor()
 
 
 @contextmanager
@@ -52,8 +54,8 @@ def progress(description: str | None, total: int | None) -> Iterator[Callable[..
         yield lambda steps=1: None
         return
     bar = bars.add_task(printable(description), total=total)
-    bars.start()
     try:
+        bars.start()
         yield lambda steps=1: bars.advance(bar, steps)
     finally:
         bars.remove_task(bar)

@@ -214,8 +214,9 @@ def test_emotions_is_close_to_the_paper(data_folder):
 def test_past_the_exact_solvers_size_it_approximates_and_says_so(wide, monkeypatch, caplog):
     features, tags, truth = make_over_tagged(2000, 10, 6)
     if wide:
-        counts = np.hstack([features > 0.5, features < -0.5])
-        features = sparse.hstack([counts, sparse.eye_array(2000, 3000)], "csr", float)
+        rng = np.random.default_rng(0)
+        topics = truth @ rng.dirichlet(np.full(3000, 0.05), 6) + 4 / 3000
+        features = sparse.csr_array(rng.poisson(4 * topics), dtype=float)
     monkeypatch.setattr(svms, "MOST_EXACT_ROWS", 1400)
     losses = {}
     for solver in "exact", "auto":

@@ -1,5 +1,7 @@
 """The list of commands, and how any of them ends."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -32,6 +34,11 @@ def labelsieve(
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Run a command. Exits with 0, with 2 after bad input, or with 130 after Ctrl-C."""
+    if arguments is None:
+        # The libraries make a million lasting objects, and searching them for garbage while they
+        # load, and again at exit, takes a quarter of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings(), show_progress():
             warnings.showwarning = _WarningPrinter()
