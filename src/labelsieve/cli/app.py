@@ -36,7 +36,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     """Run a command. Exits with 0, with 2 after bad input, or with 130 after Ctrl-C."""
     if arguments is None:
         # The libraries make a million lasting objects, and searching them for garbage while they
-        # load, and again at exit, takes a quarter of a short command's time.
+        # load, and again at exit, takes an eighth of a short command's time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     try:
