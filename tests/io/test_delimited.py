@@ -103,6 +103,10 @@ def test_missing_numbers(load, marker):
     assert load(f"x,tags\n1.5,a\n{marker},b\n2,a\n").X["x"].to_list() == [1.5, None, 2]
 
 
+def test_numbered_tags_say_nothing_of_the_decimal_mark(load):
+    assert load('x,tags\n1.234,"1,2"\n5.678,"3,4"\n').X.ravel().tolist() == [1.234, 5.678]
+
+
 def test_percentages_and_money(load):
     data = load('share,cost,tags\n12%,"$1,200.50",a\n7.5%,-$3,b\n')
     assert data.X.tolist() == [[0.12, 1200.5], [0.075, -3]]
@@ -192,6 +196,12 @@ def test_large_tables_of_numbers(load, small_blocks, late_cell):
     np.testing.assert_array_equal(values, [*X, [1, last]])
     assert data.tag_names == ["t0", "t1", "t2", "t9"]
     assert data.source.tag_columns == [3]
+
+
+@pytest.mark.parametrize("late_cell", ["1234,5", "1.234,5"])
+def test_decimal_commas_in_many_blocks(load, small_blocks, late_cell):
+    data = load("x;tags\n0,5;a\n" + "1,234;a\n" * 200 + f"{late_cell};b\n")
+    assert data.X.ravel().tolist() == [0.5, *[1.234] * 200, 1234.5]
 
 
 def test_a_late_fault_has_its_line(refusal, small_blocks):

@@ -110,7 +110,7 @@ def workbook(tmp_path):
         [7, 1e-12, datetime.date(2024, 1, 2), True, "cat|NA"],
         [],
         ["008", "2,5", datetime.date(2024, 1, 3), False, None],
-        [9, 3, datetime.date(2024, 1, 4), True, 42],
+        [9, 3.125, datetime.date(2024, 1, 4), True, 42],
     ]
     for top, row in enumerate(rows, 3):
         for left, value in enumerate(row, 2):
@@ -125,7 +125,7 @@ def workbook(tmp_path):
 
 def test_excel(workbook, named, caplog):
     data = load_dataset(workbook[1]())
-    assert data.X.tolist() == [[1e-12, 1], [2.5, 0], [3, 1]]
+    assert data.X.tolist() == [[1e-12, 1], [2.5, 0], [3.125, 1]]
     assert named(data) == [["NA", "cat"], [], ["42"]]
     assert list(data.ids) == ["7", "008", "9"]
     assert "the sheet 'Pets', not 'Notes'" in caplog.text

@@ -79,40 +79,36 @@ def swap(data):
     return Y
 
 
-ARFF = "@relation 'r: -C -2'\n@attribute s string\n@attribute a {0,1}\n@attribute b {0,1}\n@data\n"
-NUMERIC, FLIPPED = (
-    ARFF.replace("string", "real"),
-    ARFF.replace("string", "real").replace("0,1", "1,0"),
-)
-# Each file has a gap for the tags of its first and second rows: before, then after.
+ARFF = "@relation 'r: -C -2'\n@attribute s real\n@attribute a {0,1}\n@attribute b {0,1}\n@data\n"
+# Each file has a gap, §, for the tags of its first and second rows: before, then after.
 TEXTS = [
-    ("a.csv", 'T\r\n\r\nx,tags,s\r\n1.50,{},"a\r\n""b"\r\n\r\n2,{},5" c', "Cat|dog", "", "Cat", "dog"),
-    ("a.csv", 'x,tags\n1,{}\n2,{}\n', '"a, b, c"', "a", '"a, b"', '"a,c"'),
-    ("a.csv", "x;tags\n1,5;{}\n2;{}\n", "['a', 'b']", "[]", "['a']", "['b']"),
-    ("a.csv", "x,tags\n1,{}\n2,{}\n", "b|=a", "", "'=a", "b"),
-    ("a.tsv.gz", "x\ttag_a\ttag_b\n1\tTRUE\t{}\n2\tFALSE\t{}\n", "TRUE", "FALSE", "FALSE", "TRUE"),
-    ("a.csv", "tag_a,tag_b,x\n1,{},1\n-1,{},2\n", "1", "-1", "-1", "1"),
-    ("a.csv", "tag_a,tag_b,x\nx,{},1\nx,{},2\n", "x", "", "", "x"),
-    ("a.csv", "x,tag1,tag2\n1,a,{}\n2,a,{}\n", "b", "", "", "b"),
-    ("a.jsonl", '{{"x":1.10,"tags": {} }}\n\n{{"tags":{},"x":2}}', '["a","b"]', "null", '["a"]', '["b"]'),
-    ("a.jsonl", '{{"x":1,"tags":{}}}\n{{{}"x":2}}\n', '"a|b"', "", '"a"', '"tags": "b", '),
-    ("a.json", '[\n {{"x": 1, "tags": {}}},\n {{"x": 2, "tags": {}}}\n]', "[3, 4]", "[]", "[3]", "[4]"),
-    ("a.jsonl", '{{"x":1,"tag":{{"a":true,"b":{}}}}}\n{{"x":2,"tag":{{"a":true,"b":{}}}}}', "true", "false", "false", "true"),
-    ("a.svm.bz2", "# c\n{} 1:0.50\n{} 2:1\n", "0,1", "", "0", "1"),
-    ("a.arff", ARFF.replace("{", "{{").replace("}", "}}") + "'p, q',1,{}\n'r s',0,{}\n", "1", "0", "0", "1"),
-    ("a.arff", NUMERIC.replace("{", "{{").replace("}", "}}") + "{}\n{}\n", "{0 1.50,1 1,2 1}", "{}", "{0 1.50,1 1}", "{2 1}"),
-    ("a.arff", FLIPPED.replace("{", "{{").replace("}", "}}") + "{}\n{}\n", "{0 1}", "{1 0,2 0}", "{0 1,2 0}", "{1 0}"),
-]  # fmt: skip
+    ("csv", 'T\r\n\r\nx,tags,s\r\n1.50,§,"a\r\n""b"\r\n\r\n2,§,5" c', "C|d", "", "C", "d"),
+    ("csv", "x,tags\n1,§\n2,§\n", '"a, b, c"', "a", '"a, b"', '"a,c"'),
+    ("csv", "x;tags\n1,5;§\n2;§\n", "['a', 'b']", "[]", "['a']", "['b']"),
+    ("csv", "x,tags\n1,§\n2,§\n", "b|=a", "", "'=a", "b"),
+    ("tsv.gz", "x\ttag_a\ttag_b\n1\tTRUE\t§\n2\tFALSE\t§\n", "TRUE", "FALSE", "FALSE", "TRUE"),
+    ("csv", "tag_a,tag_b,x\n1,§,1\n-1,§,2\n", "1", "-1", "-1", "1"),
+    ("csv", "tag_a,tag_b,x\nx,§,1\nx,§,2\n", "x", "", "", "x"),
+    ("csv", "x,tag1,tag2\n1,a,§\n2,a,§\n", "b", "", "", "b"),
+    ("jsonl", '{"x":1.10,"tags": § }\n\n{"tags":§,"x":2}', '["a","b"]', "null", '["a"]', '["b"]'),
+    ("jsonl", '{"x":1,"tags":§}\n{§"x":2}\n', '"a|b"', "", '"a"', '"tags": "b", '),
+    ("json", '[\n {"x": 1, "tags": §},\n {"x": 2, "tags": §}\n]', "[3, 4]", "[]", "[3]", "[4]"),
+    ("jsonl", '{"x":1,"tag":{"a":1,"b":§}}\n{"x":2,"tag":{"a":1,"b":§}}', "1", "0", "0", "1"),
+    ("svm.bz2", "# c\n§ 1:0.50\n§ 2:1\n", "0,1", "", "0", "1"),
+    ("arff", ARFF.replace("real", "string") + "'p, q',1,§\n'r s',0,§\n", "1", "0", "0", "1"),
+    ("arff", ARFF + "{0 1.50,§}\n{§}\n", "1 1,2 1", "", "1 1", "2 1"),
+    ("arff", ARFF.replace("0,1", "1,0") + "{0 1§}\n{1 0§}\n", "", ",2 0", ",2 0", ""),
+]
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "cells"), [(n, t, cells) for n, t, *cells in TEXTS], ids=range(len(TEXTS))
-)
-def test_only_the_tags_change_in_text(write, tmp_path, name, text, cells):
-    data, copy = load_dataset(write(text.format(*cells[:2]), name)), tmp_path / f"clean-{name}"
+@pytest.mark.parametrize("case", TEXTS, ids=lambda case: case[0])
+def test_only_the_tags_change_in_text(write, tmp_path, case):
+    suffix, text, *cells = case
+    before, after = (text.replace("§", a, 1).replace("§", b) for a, b in (cells[:2], cells[2:]))
+    data, copy = load_dataset(write(before, f"a.{suffix}")), tmp_path / f"b.{suffix}"
     write_cleaned(data, swap(data), copy)
     with open_bytes(copy) as file:
-        assert file.read().decode() == text.format(*cells[2:])
+        assert file.read().decode() == after
     assert load_dataset(copy).Y.tolist() == swap(data).tolist()
 
 

@@ -1,5 +1,6 @@
 """One-hot categories and TF-IDF text, each a list of names that is learned from training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from labelsieve.storable import Storable
+from labelsieve.threads import blocks, run_tasks
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,7 +17,7 @@ MAX_TERMS = 100_000
 
 # Below this many rows, a word that is seen once is still a fair share of what there is to learn.
 _FEW_ROWS = 200
-_BLOCK_ROWS = 100_000
+_BLOCK_ROWS = 20_000
 
 
 @dataclass
@@ -57,12 +59,10 @@ class Terms(Storable):
         """Learn the commonest words that are in two rows or more, and encode the rows."""
         import polars as pl
 
-        pieces = [
-            _tokens(column[start : start + _BLOCK_ROWS])
-            for start in range(0, len(column), _BLOCK_ROWS)
-        ]
-        seen = pl.concat([words.unique() for words, _ in pieces]).unique().sort()
-        counts = sparse.vstack([_count(*piece, seen) for piece in pieces], format="csr")
+        pieces = _in_blocks(_tokens, column)
+        seen = pl.concat(run_tasks(lambda piece: piece[0].unique(), pieces, None)).unique().sort()
+        known = pl.Enum(seen)
+        counts = sparse.vstack(run_tasks(lambda piece: _count(*piece, known), pieces, None), "csr")
         n_rows_with = np.bincount(counts.indices, minlength=len(seen))
         commonest = np.argsort(-n_rows_with, kind="stable")[:MAX_TERMS]
         repeated = commonest[n_rows_with[commonest] > 1]
@@ -75,10 +75,9 @@ class Terms(Storable):
         """Rows of unit length, or of zeros where no word is known."""
         import polars as pl
 
-        words = pl.Series(self.words, dtype=pl.String)
-        starts = range(0, len(column), _BLOCK_ROWS)
-        counts = [_count(*_tokens(column[start : start + _BLOCK_ROWS]), words) for start in starts]
-        return self._weigh(sparse.vstack(counts, format="csr"))
+        known = pl.Enum(self.words)
+        counts = _in_blocks(lambda texts: _count(*_tokens(texts), known), column)
+        return self._weigh(sparse.vstack(counts, "csr"))
 
     def _weigh(self, counts: Any) -> Any:
         values = (1 + np.log(counts.data)) * self.weights[counts.indices]
@@ -111,11 +110,13 @@ def _tokens(texts: "pl.Series") -> tuple["pl.Series", np.ndarray]:
     return lists.filter(lengths > 0).explode().drop_nulls(), lengths.to_numpy()
 
 
-def _count(tokens: "pl.Series", lengths: np.ndarray, words: "pl.Series") -> Any:
-    import polars as pl
+def _count(tokens: "pl.Series", lengths: np.ndarray, words: "pl.Enum") -> Any:
+    codes = tokens.cast(words, strict=False).to_physical().cast(int).fill_null(-1)
+    rows, columns = np.repeat(np.arange(len(lengths)), lengths), codes.to_numpy()
+    places = np.array([rows, columns], dtype=np.int32)[:, columns >= 0]
+    shape = len(lengths), len(words.categories)
+    return sparse.csr_array((np.ones(places.shape[1]), tuple(places)), shape)
 
-    positions = pl.int_range(len(words), dtype=pl.Int32, eager=True)
-    columns = tokens.replace_strict(words, positions, default=-1, return_dtype=pl.Int32).to_numpy()
-    rows, known = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), columns >= 0
-    entries = np.ones(np.count_nonzero(known)), (rows[known], columns[known])
-    return sparse.csr_array(entries, (len(lengths), len(words)))
+
+def _in_blocks(work: Callable[["pl.Series"], Any], column: "pl.Series") -> list[Any]:
+    return run_tasks(work, [column[rows] for rows in blocks(len(column), _BLOCK_ROWS)], None)

@@ -23,7 +23,7 @@ from labelsieve.threads import blocks
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**18
 _QUOTE, _NEWLINE = b'"\n'
-_PLAIN_NUMBER = re.compile(r" *([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|NA|NaN|nan)?")
+_PLAIN_NUMBER = r" *([-+]?(\d+{mark}?\d*|{mark}\d+)([eE][-+]?\d+)?|NA|NaN|nan)?"
 
 
 @dataclass
@@ -33,6 +33,7 @@ class _Form:
     separator: str
     columns: list[str]
     numbers: set[str]
+    decimal_comma: bool
 
 
 def read_delimited(path: Path, options: Options) -> Iterator[Table]:
@@ -47,15 +48,16 @@ def read_delimited(path: Path, options: Options) -> Iterator[Table]:
     line = records[header.index][1] + 1
     columns = column_names(header, f"line {records[header.index][0]}", options)
     below = [cells for *_, cells in records[header.index + 1 :] if len(cells) == len(columns)]
-    decimal = decimal_mark(islice((cell for cells in below for cell in cells), 2000))
-    form = _Form(separator, columns, set())
-    if (options.decimal or decimal or ("," if separator == ";" else ".")) == ".":
-        plain = (
-            all(_PLAIN_NUMBER.fullmatch(row[at]) for row in below[:20])
-            for at in range(len(columns))
-        )
-        form.numbers = {name for name, is_plain in zip(columns, plain, strict=True) if is_plain}
-        form.numbers -= keeps_text(columns, options)
+    kept = keeps_text(columns, options)
+    samples = dict(zip(columns, zip(*below, strict=True), strict=False))
+    samples = {name: cells for name, cells in samples.items() if name not in kept}
+    decimal = options.decimal or decimal_mark(
+        chain.from_iterable(zip(*samples.values(), strict=True))
+    )
+    form = _Form(separator, columns, set(), decimal == ",")
+    if decimal or separator != ";":
+        plain = re.compile(_PLAIN_NUMBER.format(mark=re.escape(decimal or "."))).fullmatch
+        form.numbers = {name for name, cells in samples.items() if all(map(plain, cells[:20]))}
     if separator not in ",\t" and len(columns) > 1:
         options.note(f"columns are separated by {separator!r}")
     rest, start = b"", len("".join(lines[: line - 1]).encode())
@@ -145,7 +147,9 @@ def _parse_regular(text: bytes, form: _Form) -> tuple[pl.DataFrame, np.ndarray, 
         n_separators = np.count_nonzero(np.searchsorted(quotes, places) % 2 == 0)
     if n_separators != len(last_lines) * (len(form.columns) - 1):
         return None
-    for numbers in (form.numbers, set()):
+    # Polars would take the point in 1.234 as a decimal mark even among decimal commas.
+    is_plain = not form.decimal_comma or (b"." not in text and form.separator != ",")
+    for numbers in (form.numbers, set()) if is_plain else (set(),):
         schema = {name: pl.Float64 if name in numbers else pl.String for name in form.columns}
         try:
             # Polars takes some first bytes as a sign of compression, so an empty line goes first.
@@ -155,6 +159,7 @@ def _parse_regular(text: bytes, form: _Form) -> tuple[pl.DataFrame, np.ndarray, 
                 has_header=False,
                 separator=form.separator,
                 schema=schema,
+                decimal_comma=form.decimal_comma and is_plain,
             )
         except pl.exceptions.PolarsError:
             continue
@@ -207,7 +212,8 @@ def _with_numbers(frame: pl.DataFrame, form: _Form) -> pl.DataFrame:
     if not unread:
         return frame
     cells = frame[unread].select(pl.all().str.strip_chars().replace(["", "NA"], None))
-    numbers = cells.cast(pl.Float64, strict=False)
+    swapped = pl.all().str.replace_many([",", "."], [".", "?"]) if form.decimal_comma else pl.all()
+    numbers = cells.select(swapped.cast(pl.Float64, strict=False))
     return frame.with_columns(
         n for n, c in zip(numbers, cells, strict=True) if n.count() == c.count()
     )

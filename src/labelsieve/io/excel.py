@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from labelsieve.errors import InputError, quoted
 from labelsieve.io import sheet_xml
-from labelsieve.io.header import HEAD_ROWS, Header, column_names, find_header
+from labelsieve.io.header import HEAD_ROWS, Header, column_names, find_header, keeps_text
 from labelsieve.io.names import match_columns
 from labelsieve.io.numbers import decimal_mark
 from labelsieve.io.options import Options
@@ -56,9 +55,18 @@ def read_excel(path: Path, options: Options) -> Iterator[Table]:
         column_of(column, [None if row[at] == "" else row[at] for row in body])
         for at, column in enumerate(columns)
     )
-    typed = (cell for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str))
+    kept = keeps_text(columns, options)
+    texts = [
+        own.head(HEAD_ROWS) for own in frame if own.dtype == pl.String and own.name not in kept
+    ]
     rows = np.arange(len(body)) + header.index + 2
-    yield Table(frame, rows, "row", decimal_mark(islice(typed, 2000)), sheet=sheet.name)
+    yield Table(
+        frame,
+        rows,
+        "row",
+        decimal_mark(cell for own in texts for cell in own if cell),
+        sheet=sheet.name,
+    )
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, options: Options) -> tuple[_Sheet, Header]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache, lru_cache
 
 from labelsieve.errors import InputError, quoted
 
@@ -43,6 +44,7 @@ def fold(text: str) -> str:
     return folded.removesuffix(".") if folded[-2:-1].isalpha() else folded
 
 
+@lru_cache(2**17)
 def snake(name: str) -> str:
     """`True Tags`, `trueTags` and `true-tags` all as `true_tags`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(name))
@@ -51,8 +53,12 @@ def snake(name: str) -> str:
 
 def is_named(name: str, *patterns: str) -> bool:
     """Whether a column's name is one of the forms above."""
-    plain = snake(name)
-    return any(re.fullmatch(pattern, plain) for pattern in patterns)
+    return bool(_any_of(patterns).fullmatch(snake(name)))
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
 
 
 def match_columns(wanted: Iterable[str], columns: Sequence[str]) -> dict[str, str]:

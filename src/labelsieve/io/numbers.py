@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -53,9 +54,9 @@ def plain_text(column: pl.Series) -> pl.Series:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells show beyond doubt, if they agree."""
+    """The decimal mark that the first of these cells show beyond doubt, if they agree."""
     marks = set()
-    for cell in cells:
+    for cell in islice(cells, 2000):
         digits = cell.strip().lstrip("+-")
         if len(digits) < 40 and not re.match(_EITHER, digits):
             point, comma = (bool(re.match(form, digits)) for form in (_WITH_POINT, _WITH_COMMA))
@@ -114,6 +115,10 @@ def read_numbers(
     column = table.frame[name]
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return (column if column.dtype.is_float() else column.cast(pl.Float64)), None
+    if decimal == "." or (decimal is None and table.separator != ";"):
+        plain = as_text(column).cast(pl.Float64, strict=False)
+        if not plain_text(column.filter(plain.is_null())).count():
+            return plain, None
     parsed = parse_numbers(column, decimal, insist)
     fix = "correct it, or give the column to --category, --text or --ignore"
     if parsed.bad.any():

@@ -1,6 +1,7 @@
 """Rows of a table as they were read, with enough of their origin to point at any cell."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
@@ -10,6 +11,9 @@ import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError
+
+# A true 1.234 that joins typed text is written 1.2340, so that it cannot be read as 1234.
+_LIKE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 @dataclass
@@ -59,7 +63,7 @@ def join_tables(parts: Sequence[Table]) -> Table:
             types.setdefault(name, set()).update({dtype} - {pl.Null})
     mixed = [n for n, own in types.items() if len(own) > 1 and not all(t.is_numeric() for t in own)]
     frames = [
-        frame.with_columns(as_text(frame[name]) for name in mixed if name in frame)
+        frame.with_columns(_among_text(frame[name]) for name in mixed if name in frame)
         for frame in frames
     ]
     return replace(
@@ -67,6 +71,11 @@ def join_tables(parts: Sequence[Table]) -> Table:
         frame=pl.concat(frames, how="diagonal_relaxed", rechunk=False),
         rows=np.concatenate([part.rows for part in parts]),
     )
+
+
+def _among_text(column: pl.Series) -> pl.Series:
+    text = as_text(column)
+    return text.str.replace(_LIKE_THOUSANDS, "${0}0") if column.dtype.is_float() else text
 
 
 def all_finite(X: np.ndarray) -> bool:
@@ -124,7 +133,13 @@ def column_of(name: str, values: Sequence[Any]) -> pl.Series:
             return pl.Series(name, np.array(values, dtype=float))
     except (TypeError, ValueError, OverflowError):
         pass  # Huge integers, and lists that are ragged or missing, lose nothing as text.
-    return pl.Series(name, [cell_text(value) for value in values], pl.String)
+    texts = [_beyond_doubt(value) if type(value) is float else cell_text(value) for value in values]
+    return pl.Series(name, texts, pl.String)
+
+
+def _beyond_doubt(value: float) -> str | None:
+    text = cell_text(value)
+    return text and re.sub(_LIKE_THOUSANDS, r"\g<0>0", text)
 
 
 def _hold_fractions(lists: Sequence[Any]) -> bool:

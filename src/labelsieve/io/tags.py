@@ -38,7 +38,7 @@ class Tags:
 
 @dataclass
 class _Split:
-    """A column's different cells. `pairs` has a row for each `tag` of a `cell`, with its `count`."""
+    """A column's different cells. `pairs` has each `tag` of each `cell`, with its `count`."""
 
     cell_of_row: np.ndarray
     pairs: pl.DataFrame
@@ -169,7 +169,7 @@ def _refuse_weak_separators(cells: set[str]) -> None:
 
 
 def _split_further(tags: Collection[str], options: Options) -> dict[str, list[str]]:
-    """The tags that each spelling stands for: itself, unless it was typed with another separator."""
+    """The tags that each spelling stands for: itself, unless it holds another separator."""
     known = set() if options.tag_separator else set(map(fold, [*tags, *(options.tag_names or [])]))
     whole = set(map(fold, options.tag_names or []))
     parts = {tag: [tag] if fold(tag) in whole else split_known(tag, known) for tag in tags}

@@ -89,7 +89,7 @@ class _NameEditor:
                 return repr(tags)
             as_numbers = '"' not in text and all(re.fullmatch("0|[1-9][0-9]*", tag) for tag in tags)
             return json.dumps(list(map(int, tags)) if as_numbers else tags, ensure_ascii=False)
-        if any(self.separator in tag for tag in tags):
+        if any(self.separator in tag or is_literal(tag) for tag in tags):
             return json.dumps(tags, ensure_ascii=False)
         spacing = re.search(rf" *{re.escape(self.separator)} *", text)
         return (spacing[0] if spacing else self.separator).join(tags)
