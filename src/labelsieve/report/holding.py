@@ -1,0 +1,30 @@
+"""Which suspects a page holds."""
+
+import numpy as np
+import polars as pl
+
+from labelsieve.auditing import AuditResult
+
+_ROWS_PER_TAG = 10
+
+
+def worst_rows(result: AuditResult, n: int, pairs: pl.DataFrame) -> np.ndarray:
+    """The `n` rows with the worst unchecked tags, then up to `n // 2` more.
+
+    These are the worst few of each tag and of each of `pairs`, so that following one of them from
+    the top of the page does not lead to an empty list.
+    """
+    rows, tags = np.nonzero(result.given & ~result.checked)
+    cells = pl.DataFrame({"row": rows, "tag": tags, "chance": result.p_wrong[rows, tags]})
+    cells = cells.sort("chance", descending=True, maintain_order=True)
+    worst = cells["row"].unique(maintain_order=True).head(n)
+
+    extra = []
+    for tag, beside in pairs.select("tag", "beside").rows():
+        own = cells.filter(tag=result.tag_names.index(tag))["row"]
+        has_other = result.given[own.to_numpy(), result.tag_names.index(beside)]
+        extra.append(own.filter(has_other).head(_ROWS_PER_TAG))
+    ranked = cells.with_columns(rank=pl.int_range(pl.len()).over("tag"))
+    ranked = ranked.filter(pl.col("rank") < _ROWS_PER_TAG).sort("rank", maintain_order=True)
+    held = pl.concat([worst, *extra, ranked["row"]]).unique(maintain_order=True)
+    return held.head(n + n // 2).to_numpy()
