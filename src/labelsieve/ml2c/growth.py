@@ -65,7 +65,7 @@ class Growth:
             if not votes.any():
                 self.own_gains[tag] = 0
                 continue
-            for voter in np.flatnonzero(votes):
+            for voter in np.flatnonzero(votes).tolist():
                 self._vote(voter, is_set.astype(np.float32), int(votes[voter]))
             yield Bit(direction, threshold, votes, self.biases.copy())
 
@@ -203,7 +203,7 @@ def _refit(
             curvatures[row] = odds[row] * absent * absent
             slope += residuals[row]
             curvature += curvatures[row]
-        growth, move = np.float32(0), min(max(slope / (curvature + 0.1), -1.0), 1.0)
+        growth, move = np.float32(0), min(max(float(slope) / (float(curvature) + 0.1), -1.0), 1.0)
         if abs(slope) < 0.05:
             break
-    return shift, curvature + 1e-12
+    return shift, float(curvature) + 1e-12

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from labelsieve.errors import InputError
-from labelsieve.solvers.linear_lanes import N_LANES, zero_lanes
+from labelsieve.lanes import N_LANES, aligned_floats
 from labelsieve.solvers.linear_sweeps import sweep_dense, sweep_sparse
 from labelsieve.threads import blocks
 from labelsieve.validation import Matrix
@@ -83,7 +83,8 @@ class SparseRows:
 
     def new_coef(self, n_outputs: int) -> tuple[np.ndarray, np.ndarray]:
         """Zero weights as the sweep takes them, and a features × outputs view of them."""
-        coef = zero_lanes(self.n_features)
+        coef = aligned_floats(self.n_features, N_LANES)
+        coef[:] = 0
         return coef, coef[:, :n_outputs]
 
     def combine(self, amounts: np.ndarray) -> np.ndarray:

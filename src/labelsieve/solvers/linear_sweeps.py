@@ -8,7 +8,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from labelsieve.jit import compiled
-from labelsieve.solvers.linear_lanes import N_LANES, add_scaled, load, store
+from labelsieve.lanes import N_LANES, add_scaled, load, store, zeros
 
 OUTPUT = np.dtype(
     [
@@ -115,15 +115,14 @@ def sweep_sparse(
     outputs: np.ndarray,
 ) -> None:
     """Visit `rows`. `coef` is features × lanes, so one cache line serves all the outputs."""
-    scratch = np.zeros((2, N_LANES), np.float32)
-    zeros = load(scratch, 0)
+    scratch = np.empty((2, N_LANES), np.float32)
     n_shared = len(coef) - len(visible)
     for row in rows:
-        margins = zeros
+        margins = zeros()
         for place in range(starts[row], starts[row + 1]):
             margins = add_scaled(margins, values[place], load(coef, columns[place]))
         store(scratch, 0, margins)
-        store(scratch, 1, zeros)
+        store(scratch, 1, zeros())
         waiting, moved = in_play[row], False
         while waiting:
             k = trailing_zeros(waiting)
