@@ -1,4 +1,7 @@
-from concurrent.futures import ThreadPoolExecutor
+import os
+import signal
+import threading
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -116,6 +119,25 @@ def test_any_executor_runs_the_cells(small):
         result = compare(small, Logged(), folds=3, executor=executor)
     expected = compare(small, Logged(), **QUICK)
     np.testing.assert_array_equal(result.values("micro_f1"), expected.values("micro_f1"))
+
+
+def test_ctrl_c_cancels_the_waiting_cells(small):
+    class Stalled(Executor):
+        def submit(self, *_):
+            futures.append(Future())
+            if len(futures) == 3:
+                threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+            return futures[-1]
+
+    futures = []
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)  # As importing polars leaves it.
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            compare(small, Logged(), folds=3, executor=Stalled())
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert [future.cancelled() for future in futures] == [True] * 3
 
 
 def test_a_warning_is_shown_once(small, caplog):

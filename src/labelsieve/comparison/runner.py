@@ -1,9 +1,10 @@
 """Run the cells that are not stored yet, and store each as it finishes."""
 
+import queue
 import warnings
-from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import ExitStack, closing
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 from labelsieve.comparison.cells import Outcome, run_cell
@@ -77,11 +78,24 @@ def _finished(
         executor = executor or cleanup.enter_context(LocalWorkers(min(n_workers, len(fits))))
         futures = {executor.submit(run_cell, *_arguments(cells)): cells for cells in fits}
         cleanup.callback(lambda: [future.cancel() for future in futures])
-        for future in as_completed(futures):
+        for future in _as_completed(futures):
             cells = futures[future]
             error = future.exception()
             results = [Outcome.failure(error)] * len(cells) if error else future.result()
             yield from zip(cells, results, strict=True)
+
+
+def _as_completed(futures: Collection[Future]) -> Iterator[Future]:
+    """Waits in short turns: once polars is imported, Ctrl-C does not end an untimed wait."""
+    done: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    for _ in futures:
+        finished = None
+        while finished is None:
+            with suppress(queue.Empty):
+                finished = done.get(timeout=0.2)
+        yield finished
 
 
 def _arguments(cells: list[Cell]) -> tuple:

@@ -35,6 +35,8 @@ class LocalWorkers(Executor):
         self._callers.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers:
             worker.shutdown(kill_workers=True)
+        self._callers.shutdown()
+        self._workers.clear()
 
     def _call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         number = self._idle.get()
