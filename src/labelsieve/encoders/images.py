@@ -1,5 +1,6 @@
 """Image files as people see them. Needs only Pillow, which matplotlib brings."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from labelsieve.errors import InputError
+from labelsieve.encoders.inputs import UnreadableImageError
 
 # Pillow knows many more, and opens one of them (EPS) by starting another program.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
@@ -17,20 +18,12 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError)
 
 
-class UnreadableImageError(InputError):
-    """`reason` is the message without the path."""
-
-    def __init__(self, path: object, reason: str) -> None:
-        super().__init__(f"{path}: {reason}")
-        self.reason = reason
-
-
 def open_image(path: str | PathLike[str], least_side: int | None = None) -> Image.Image:
     """Read an image upright and in RGB, with white behind whatever is transparent.
 
     A large JPEG is decoded at a fraction of its size, if both sides stay above `least_side`.
     """
-    with _opened(Path(path)) as image:
+    with _reading(Path(path)), Image.open(path, formats=FORMATS) as image:
         if least_side:
             image.draft(None, (least_side, least_side))
         return _as_rgb(ImageOps.exif_transpose(image))
@@ -46,21 +39,27 @@ def thumbnail(path: str | PathLike[str], size: int) -> bytes:
     return packed.getvalue()
 
 
+def image_key(path: Path) -> bytes:
+    """What an image's embedding is stored under: its bytes, whatever its name or date."""
+    with _reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 def check_image(path: str | PathLike[str]) -> None:
     """Decode a file to its end, as cheaply as its format allows."""
-    with _opened(Path(path)) as image:
+    with _reading(Path(path)), Image.open(path, formats=FORMATS) as image:
         image.draft(None, (1, 1))
         image.load()
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _reading(path: Path) -> Iterator[None]:
+    """Turn any failure to read an image into an `UnreadableImageError`."""
     try:
         # Reading a pipe or a device might never end.
         if not path.is_file():
             raise UnreadableImageError(path, "not a file" if path.exists() else "no such file")
-        with Image.open(path, formats=FORMATS) as image:
-            yield image
+        yield
     except UnreadableImageError:
         raise
     except UnidentifiedImageError as error:

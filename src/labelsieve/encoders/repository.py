@@ -1,0 +1,216 @@
+"""An encoder's files: where they are, which of them are read, and what identifies them."""
+
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from labelsieve.encoders.inputs import UnreadableImageError
+from labelsieve.errors import InputError, MissingExtraError
+from labelsieve.reporting import note
+from labelsieve.storable import Storable
+
+# Architectures that transformers builds from its own code alone. Some others fetch kernels or
+# backbones from the hub as they are built, so each must be read before it is added.
+TEXT_MODELS = (
+    *("albert", "bert", "camembert", "deberta-v2", "distilbert", "electra", "modernbert"),
+    *("mpnet", "qwen3", "roberta", "t5", "xlm-roberta"),
+)
+IMAGE_MODELS = (
+    *("clip", "convnext", "convnextv2", "deit", "dinov2", "dinov2_with_registers", "dinov3_vit"),
+    *("resnet", "siglip", "swin", "vit"),
+)
+
+_LIBRARIES = ("huggingface_hub", "safetensors", "timm", "tokenizers", "torch", "transformers")
+_WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
+# Nothing else is downloaded or opened: no Python file, no pickle, no file that a setting names.
+_FILES = (
+    *("config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json"),
+    *("modules.json", "sentence_bert_config.json", "[0-9]_*/config.json"),
+    *(*_WEIGHTS, "[0-9]_*/model.safetensors"),
+)
+_HUB_NAME = re.compile(r"(?P<name>(\w[\w.-]*/)?\w[\w.-]*)(@(?P<revision>\w[\w./-]*))?")
+
+
+@dataclass(frozen=True)
+class EncoderRecord(Storable):
+    """What a model file keeps of its encoder.
+
+    Attributes
+    ----------
+    name : str
+        A name on Hugging Face, or the absolute path of a folder.
+    revision : str or None
+        The commit on Hugging Face. None for a folder.
+    fingerprint : str
+        A SHA-256 of all the files that are read.
+    takes : {"text", "image"}
+    """
+
+    name: str
+    revision: str | None
+    fingerprint: str
+    takes: Literal["text", "image"]
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.revision[:10]}" if self.revision else self.name
+
+
+@dataclass
+class Repository:
+    """A folder with an encoder's files, the user's own or a download."""
+
+    folder: Path
+    name: str
+    revision: str | None = None
+
+    @classmethod
+    def find(cls, name: str | PathLike[str]) -> Self:
+        """Take a folder, or else download `name` or `name@revision` from Hugging Face."""
+        _require_extra()
+        folder = Path(name).expanduser()
+        if str(name) and folder.is_dir():
+            return cls(folder.resolve(), str(folder.resolve()))
+        parts = _HUB_NAME.fullmatch(name) if isinstance(name, str) else None
+        if parts is None or folder.exists():
+            raise InputError(
+                f"the encoder {str(name)!r} is neither a folder nor a name on Hugging Face, "
+                "such as sentence-transformers/all-MiniLM-L6-v2"
+            )
+        snapshot = _download(parts["name"], parts["revision"])
+        return cls(snapshot, parts["name"], snapshot.name)
+
+    @classmethod
+    def find_again(cls, record: EncoderRecord) -> Self:
+        """The files that a record stands for, and no others."""
+        _require_extra()
+        if record.revision is not None:
+            found = cls(_download(record.name, record.revision), record.name, record.revision)
+        elif Path(record.name).is_dir():
+            found = cls(Path(record.name), record.name)
+        else:
+            raise InputError(
+                f"the model's encoder was in {record.name}, which is gone; "
+                "name a copy of it with --encoder"
+            )
+        found.require_unchanged(record)
+        return found
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The network's settings."""
+        return dict(self.read("config.json") or {})
+
+    @property
+    def is_timm(self) -> bool:
+        """Whether timm, and not transformers, builds the network."""
+        return "architecture" in self.config and "model_type" not in self.config
+
+    @property
+    def weights(self) -> list[Path]:
+        """The network's weights, whole or in shards."""
+        return next(filter(None, (sorted(self.folder.glob(name)) for name in _WEIGHTS)), [])
+
+    def record(self) -> EncoderRecord:
+        """Check that the files make an encoder that is safe to run, and identify them."""
+        with self.blamed():
+            if not self.config:
+                raise InputError("it has no config.json")
+            if not self.weights:
+                raise InputError("it has no model.safetensors; pickled weights could run code")
+            kind = self.config.get("model_type")
+            if not self.is_timm and kind not in TEXT_MODELS + IMAGE_MODELS:
+                raise InputError(
+                    f"its architecture {kind!r} is not supported, and a repository's own code is "
+                    f"never run; use a timm model or {', '.join(TEXT_MODELS + IMAGE_MODELS)}"
+                )
+            if self.config.get("quantization_config"):
+                raise InputError("its weights are quantised")
+            takes: Any = "text" if kind in TEXT_MODELS else "image"
+            if takes == "text" and not (self.folder / "tokenizer.json").is_file():
+                raise InputError("it has no tokenizer.json")
+            return EncoderRecord(self.name, self.revision, self._fingerprint(), takes)
+
+    def require_unchanged(self, record: EncoderRecord) -> None:
+        """Other weights would give other embeddings, and so wrong tags with no sign of it."""
+        if self.record().fingerprint != record.fingerprint:
+            raise InputError(
+                f"the files of the encoder {self.name} have changed since they were first used; "
+                "name a copy of the old ones with --encoder, or train again"
+            )
+
+    def read(self, name: str) -> Any:
+        """A JSON file's content, or None if there is no such file."""
+        path = self.folder / name
+        return json.loads(path.read_bytes()) if path.is_file() else None
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Report a failure as a fault of the files. The libraries raise every kind of error."""
+        try:
+            yield
+        except (MemoryError, ImportError, UnreadableImageError):
+            raise
+        except Exception as error:
+            why = str(error) if isinstance(error, InputError) else _one_line(error)
+            raise InputError(f"cannot use the encoder {self.name}: {why}") from error
+
+    def _fingerprint(self) -> str:
+        digests = {}
+        for path in {path for name in _FILES for path in self.folder.glob(name) if path.is_file()}:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            digests[path.relative_to(self.folder).as_posix()] = digest
+        return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()
+
+
+def _require_extra() -> None:
+    if not all(map(find_spec, _LIBRARIES)):
+        raise MissingExtraError("A pretrained encoder", "encoders")
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
+    from huggingface_hub.utils import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            hidden = is_cached or not sys.stderr.isatty()
+            super().__init__(*arguments, **options | {"disable": hidden})
+
+    try:
+        is_cached = bool(try_to_load_from_cache(name, "config.json", revision=revision))
+        if not is_cached:
+            note(f"downloading the encoder {name} from Hugging Face")
+        wanted = list(_FILES)
+        return Path(
+            snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=Bar)
+        )
+    # The hub and its HTTP client share no narrower kind of error.
+    except Exception as error:
+        refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if isinstance(error, RevisionNotFoundError):
+            why = f"it has no revision {revision!r}"
+        elif isinstance(refusal, HfHubHTTPError) and refusal.response.status_code in (
+            401,
+            403,
+            404,
+        ):
+            why = "there is no such folder, and no such model open to you on Hugging Face"
+        else:
+            why = f"{_one_line(error)}; without a network, name a folder that holds it"
+        asked = f"{name}@{revision}" if revision else name
+        raise InputError(f"cannot get the encoder {asked}: {why}") from error
+
+
+def _one_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
