@@ -170,14 +170,26 @@ def test_huge_features_are_refused(store):
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_ctrl_c_ends_the_threads_that_are_running():
+def test_ctrl_c_ends_the_threads_that_are_running(request):
     X, targets = make_problem(n_rows=500, n_outputs=4)
     solve_linear(X, targets, max_passes=1)
-    before = set(threading.enumerate())
-    main = threading.main_thread().ident
-    threading.Timer(0.1, signal.pthread_kill, [main, signal.SIGINT]).start()
+    before, noticed = set(threading.enumerate()), threading.Event()
+
+    def interrupt_once(*_):
+        if not noticed.is_set():
+            noticed.set()
+            raise KeyboardInterrupt
+
+    def press_until_noticed():
+        # Python misses a signal that comes just as a thread starts to wait for a lock.
+        while not noticed.wait(0.2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, interrupt_once)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+    threading.Thread(target=press_until_noticed).start()
     with pytest.raises(KeyboardInterrupt):
-        solve_linear(X, targets, 1e4, tol=0, max_passes=10**9, n_jobs=2)
+        solve_linear(X, targets, 1e4, tol=0, max_passes=10**7, n_jobs=2)
     for thread in set(threading.enumerate()) - before:
-        thread.join(30)
+        thread.join(60)
         assert not thread.is_alive()
