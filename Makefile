@@ -14,7 +14,7 @@ demo: .venv/installed
 	@printf '\nOpen demo/audit.html to see the audit and check tags.\n'
 
 test: .venv/installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not encoders"
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 test-encoders: .venv/installed-test .venv/installed-encoders
 	$(BIN)/pytest -m encoders
@@ -23,7 +23,7 @@ test-encoders: .venv/installed-test .venv/installed-encoders
 test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/pip install --quiet -e ".[test]" $$($(PYTHON) .ci/oldest.py)
-	.venv-oldest/bin/pytest -n auto --maxprocesses 4 -m "not encoders"
+	.venv-oldest/bin/pytest -n auto --maxprocesses 4
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

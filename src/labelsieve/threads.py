@@ -6,7 +6,7 @@ on one thread. Results are therefore the same, bit for bit, at any `n_jobs`.
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
@@ -77,10 +77,17 @@ def run_tasks(
             return [counted(task) for task in tasks]
         pool = ThreadPoolExecutor(n_threads)
         try:
-            return list(pool.map(counted, tasks))
+            return [_wait_for(job) for job in [pool.submit(counted, task) for task in tasks]]
         finally:
             # On Ctrl-C or an error, tasks that have not started are dropped.
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _wait_for(job: Future[Result]) -> Result:
+    # Once polars has set up its signal handler, Ctrl-C no longer ends a wait that has no timeout.
+    while not job.done():
+        wait([job], timeout=0.2)
+    return job.result()
 
 
 def blocks(length: int, size: int) -> list[slice]:
