@@ -76,17 +76,26 @@ def test_suspects_are_all_given_tags_worst_first(aided):
         assert not Y[int(other) - 1, int(tag)]
 
 
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-def test_similar_rows_agree_with_brute_force(store):
+@pytest.mark.parametrize(
+    ("store", "metric"), [(np.asarray, "euclidean"), (sparse.csr_array, "cosine")]
+)
+def test_similar_rows_agree_with_brute_force(store, metric):
     p_wrong = np.where(GIVEN, 0.1, np.nan)
     rows, tags = (part[:40] for part in np.nonzero(GIVEN))
     found = similar_rows(store(X), p_wrong, rows, tags, 1)
     for at, (row, tag) in enumerate(zip(rows, tags, strict=True)):
-        order = np.argsort(cdist(X[[row]], X)[0])[1:51]
+        order = np.argsort(cdist(X[[row]], X, metric)[0])[1:51]
         has = GIVEN[order, tag]
         assert found.share[at] == has[:10].mean()
         assert found.with_tag[at] == [*order[has], -1][0]
         assert found.without_tag[at] == [*order[~has], -1][0]
+
+
+def test_texts_with_no_word_in_common_are_not_similar():
+    words = sparse.csr_array([[1.0, 1, 1, 0], [1, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 1]])
+    p_wrong = np.array([[0.9], [0.1], [0.1], [np.nan]])
+    found = similar_rows(words, p_wrong, np.array([0, 2]), np.array([0, 0]), 1)
+    assert np.array_equal(found, [[1, np.nan], [1, -1], [-1, -1]], equal_nan=True)
 
 
 def test_a_duplicate_is_evidence_but_the_row_itself_is_not():

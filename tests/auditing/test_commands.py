@@ -74,6 +74,13 @@ def test_the_loop_of_review_audit_and_evaluate(cli, notes, tmp_path, name):
     assert count["high"] > 0.95
 
 
+def test_both_commands_write_a_page(cli, notes, tmp_path):
+    for command, option in (("audit", "--report"), ("review", "-o")):
+        page = tmp_path / f"{command}.html"
+        assert cli(command, notes.path, "--text", "text", option, page).status == 0
+        assert "aword" in page.read_text(encoding="utf-8")
+
+
 def test_the_workbook_has_a_drop_down_and_no_formulas(cli, notes, tmp_path):
     cli("review", notes.path, "--text", "text", "-o", tmp_path / "sheet.xlsx")
     page = openpyxl.load_workbook(tmp_path / "sheet.xlsx").active

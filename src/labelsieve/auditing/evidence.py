@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import gammainc
+from sklearn.preprocessing import normalize
 
 from labelsieve.kernels.neighbors import nearest_neighbors
 from labelsieve.validation import Matrix, TagMatrix
@@ -12,6 +13,7 @@ from labelsieve.validation import Matrix, TagMatrix
 N_SIMILAR = 10
 # An example from further down the list than this would hardly be similar.
 _N_SEARCHED = 50
+_RIGHT_ANGLE = np.sqrt(2) - 1e-5
 _LEAST_LIFT = 1.5
 _FALSE_ALARM = 0.05
 
@@ -42,20 +44,41 @@ def similar_rows(
 ) -> SimilarRows:
     """Search all rows for each suspect, which is linear in the rows. -1 means no example."""
     own, query = np.unique(rows, return_inverse=True)
-    k = min(_N_SEARCHED + 1, features.shape[0])
-    near = nearest_neighbors(features, k, features[own], n_jobs)[0][query]
-    # Among many duplicates a row may miss its own list, which then loses its last entry instead.
-    others_first = np.argsort(near == rows[:, None], axis=1, kind="stable")
-    near = np.take_along_axis(near, others_first[:, :-1], axis=1)
-    doubt = p_wrong[near, tags[:, None]]
+    near = _nearest(features, own, n_jobs)[query]
+    real = (near >= 0) & (near != rows[:, None])
+    # Among many duplicates a row may miss its own list, so the length is cut afterwards.
+    place = np.cumsum(real, axis=1)
+    real &= place <= _N_SEARCHED
+    doubt = np.where(real, p_wrong[near, tags[:, None]], np.nan)
 
     def first(fitting: np.ndarray) -> np.ndarray:
         return np.where(fitting.any(axis=1), near[np.arange(len(near)), fitting.argmax(axis=1)], -1)
 
-    given = ~np.isnan(doubt)
+    given, closest = ~np.isnan(doubt), real & (place <= N_SIMILAR)
+    share = (given & closest).sum(axis=1) / np.where(
+        closest.any(axis=1), closest.sum(axis=1), np.nan
+    )
     believed = first(doubt <= 0.5)
     with_tag = np.where(believed >= 0, believed, first(doubt < 1))
-    return SimilarRows(given[:, :N_SIMILAR].mean(axis=1), with_tag, first(~given))
+    return SimilarRows(share, with_tag, first(real & ~given))
+
+
+def _nearest(features: Matrix, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """The rows nearest to each of `rows`, itself included, with -1 for those that are unrelated."""
+    if not sparse.issparse(features):
+        k = min(_N_SEARCHED + 1, len(features))
+        return nearest_neighbors(features, k, features[rows], n_jobs)[0]
+    # By plain distance an empty text is nearer to most texts than any other, so angles are used.
+    sizes = np.diff(features.indptr)
+    filled = np.flatnonzero(sizes)
+    if not len(filled):
+        return np.full((len(rows), 1), -1)
+    units, queries = normalize(features[filled], copy=False), features[rows[sizes[rows] > 0]]
+    found = np.full((len(rows), min(_N_SEARCHED + 1, len(filled))), -1)
+    if queries.shape[0]:
+        near, distances = nearest_neighbors(units, found.shape[1], normalize(queries), n_jobs)
+        found[sizes[rows] > 0] = np.where(distances < _RIGHT_ANGLE, filled[near], -1)
+    return found
 
 
 def confused_pairs(p_wrong: np.ndarray, given: TagMatrix) -> Confusions:

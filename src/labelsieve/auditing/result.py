@@ -8,7 +8,7 @@ import polars as pl
 
 from labelsieve.auditing import summary
 from labelsieve.auditing.estimates import Estimate, WrongCounts, interval
-from labelsieve.auditing.evidence import confused_pairs, similar_rows
+from labelsieve.auditing.evidence import SimilarRows, confused_pairs, similar_rows
 from labelsieve.auditing.selection import choose_rows
 from labelsieve.io import Dataset
 from labelsieve.sieve import Sieve
@@ -94,7 +94,12 @@ class AuditResult:
         return pl.DataFrame(table)
 
     def suspects(
-        self, n: int | None = None, *, evidence: int = EVIDENCE_LIMIT, checked: bool = True
+        self,
+        n: int | None = None,
+        *,
+        evidence: int = EVIDENCE_LIMIT,
+        checked: bool = True,
+        decimals: int | None = None,
     ) -> pl.DataFrame:
         """The given tags, worst first.
 
@@ -107,6 +112,8 @@ class AuditResult:
             a pass over the rows.
         checked : bool
             Whether to list the tags that have a verdict.
+        decimals : int, optional
+            Round the chances, after sorting.
 
         Returns
         -------
@@ -128,9 +135,9 @@ class AuditResult:
             {
                 "id": ids.gather(rows),
                 "tag": pl.Series(self.tag_names, dtype=pl.String).gather(tags),
-                "p_wrong": chances,
+                "p_wrong": chances if decimals is None else chances.astype(float).round(decimals),
                 "checked": verdicts.gather(decided * (1 + np.uint8(chances == 1))),
-                "tag_false_rate": self.by_tag()["false_rate"].cast(pl.Float32).gather(tags),
+                "tag_false_rate": self.by_tag()["false_rate"].round(4).gather(tags),
             }
         )
         shown = np.flatnonzero(~decided)[:evidence]
@@ -146,6 +153,10 @@ class AuditResult:
     def to_frame(self) -> pl.DataFrame:
         """All of `suspects`. Call `.to_pandas()` on it for pandas."""
         return self.suspects()
+
+    def similar_rows(self, rows: np.ndarray, tags: np.ndarray) -> SimilarRows:
+        """The evidence of `suspects` for any cells, as positions; -1 or NaN where there is none."""
+        return similar_rows(self._features, self.p_wrong, rows, tags, self.model.n_jobs)
 
     def confusions(self) -> pl.DataFrame:
         """Pairs of tags that get confused, clearest first.
@@ -209,12 +220,12 @@ class AuditResult:
         )
 
     def _evidence(self, rows: np.ndarray, tags: np.ndarray, ids: pl.Series) -> pl.DataFrame:
-        schema = {"similar_share": pl.Float32, "similar_with": pl.String}
+        schema = {"similar_share": pl.Float64, "similar_with": pl.String}
         found = pl.DataFrame(schema=schema | {"similar_without": pl.String})
         if len(rows) and len(ids) > 1:
-            similar = similar_rows(self._features, self.p_wrong, rows, tags, self.model.n_jobs)
+            similar = self.similar_rows(rows, tags)
             examples = (ids.gather(pl.Series(near).replace(-1, None)) for near in similar[1:])
-            columns = [similar.share.astype(np.float32), *examples]
+            columns = [pl.Series(similar.share.round(2), nan_to_null=True), *examples]
             found = pl.DataFrame(dict(zip(found.columns, columns, strict=True)))
         if self.data.layout.columns_of("text"):
             texts = self.data.take(rows[: len(found)]).texts

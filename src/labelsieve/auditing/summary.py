@@ -69,7 +69,7 @@ def as_html(result: "AuditResult") -> str:
             s["id"],
             s["tag"],
             f"{s['p_wrong']:.2f}",
-            f"{s['similar_share'] or 0:.0%}",
+            "" if s["similar_share"] is None else f"{s['similar_share']:.0%}",
             (s.get("text") or "")[:200],
         ]
         for s in suspects.iter_rows(named=True)

@@ -14,6 +14,12 @@ Cleaned = Annotated[
     Path | None,
     Option("--cleaned", metavar="FILE", help="Write a copy of DATA without the wrong tags."),
 ]
+Page = Annotated[
+    Path | None,
+    Option(
+        "--report", metavar="PAGE.html", help="Write a page for seeing and marking the suspects."
+    ),
+]
 Threshold = Annotated[
     float,
     Option(
@@ -36,6 +42,7 @@ def audit(
     output: options.Output = None,
     verified: options.Verified = None,
     cleaned: Cleaned = None,
+    page: Page = None,
     threshold: Threshold = 0.5,
     top: Top = None,
     evidence: Evidence = 1000,
@@ -46,14 +53,16 @@ def audit(
     reading: dict[str, Any],
 ) -> None:
     """Find the tags that are probably wrong, worst first."""
-    outputs = [path for path in (output, cleaned) if path]
+    outputs = [path for path in (output, cleaned, page) if path]
     for path in outputs:
         check_output(path, [data, verified])
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("two of the outputs are the same file")
-    from labelsieve import auditing, io
+    from labelsieve import auditing, io, report
 
     io.check_table_output(output)
+    if page:
+        report.check_page_path(page)
     for path in outputs:
         auditing.protect_verdicts(path)
     model = make_method("sieve", options.parse_settings(settings), random_state=seed, n_jobs=jobs)
@@ -65,6 +74,9 @@ def audit(
         kept = result.cleaned(threshold)
         io.write_cleaned(dataset, kept, cleaned)
         note(f"Wrote {cleaned} without {(kept < dataset.Y).sum():,} of the {result.n_given:,} tags")
-    io.write_table(result.suspects(top, evidence=evidence), output)
+    if page:
+        report.write_page(result, page, random_state=seed)
+        note(f"Wrote {page}; open it in a browser")
+    io.write_table(result.suspects(top, evidence=evidence, decimals=6), output)
     for line in result.summary():
         note(line)

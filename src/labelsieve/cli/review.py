@@ -11,7 +11,7 @@ from labelsieve.reporting import note
 
 Sheet = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="SHEET", help="A .csv or .xlsx file. Default: stdout."),
+    Option("--output", "-o", metavar="SHEET", help="A .csv, .xlsx or .html file. Default: stdout."),
 ]
 Rows = Annotated[int, Option("--rows", "-n", metavar="N", min=1, help="How many rows to pick.")]
 
@@ -29,11 +29,12 @@ def review(
     reading: dict[str, Any],
 ) -> None:
     """Pick the rows most worth checking, and write a sheet to fill in."""
-    from labelsieve import auditing, io
+    from labelsieve import auditing, io, report
 
+    page = output if output and report.is_page(output) else None
     if output:
         check_output(output, [data, verified])
-        auditing.check_sheet_path(output)
+        (report.check_page_path if page else auditing.check_sheet_path)(output)
     model = make_method("sieve", options.parse_settings(settings), random_state=seed, n_jobs=jobs)
     dataset = io.load_dataset(data, **reading)
     result = auditing.audit(dataset, verified=verified, **model.get_params())
@@ -42,8 +43,13 @@ def review(
         note("Every given tag already has a verdict, so there is nothing to write.")
         return
     sheet = auditing.review_sheet(result, rows)
-    auditing.write_sheet(sheet, output)
+    if page:
+        report.write_page(result, page, rows)
+        task = f"Mark them in {page} with a browser, then pass the file that it downloads"
+    else:
+        auditing.write_sheet(sheet, output)
+        task = f"Write right or wrong beside each, then pass {output or 'the sheet'}"
     note(
-        f"{len(sheet):,} tags on {len(rows):,} rows to check. Write right or wrong beside each, "
-        f"then pass {output or 'the sheet'} to audit, train or evaluate as --verified."
+        f"{len(sheet):,} tags on {len(rows):,} rows to check. {task} to audit, train or evaluate "
+        "as --verified."
     )
