@@ -50,9 +50,9 @@ def fit_calibration(
 
 
 def matching_threshold(chances: np.ndarray, weights: np.ndarray) -> float:
-    """The threshold, at most one half, that gives rows nearly as many tags as they should have."""
+    """The threshold, at most one half, that gives rows as many tags as they should have."""
     edges = np.linspace(0, 1, 501)
     cell_weights = np.broadcast_to(weights[:, None], chances.shape)
     above = np.histogram(chances, edges, weights=cell_weights)[0][::-1].cumsum()[::-1]
-    enough = edges[:-1][above >= 0.95 * (weights @ chances).sum()]
+    enough = edges[:-1][above >= (weights @ chances).sum()]
     return float(np.clip(enough[-1], 0.05, 0.5))

@@ -119,7 +119,7 @@ class Sieve(Tagger):
         tag_names : sequence of str, optional
             Names for the columns of `Y`.
         """
-        return super().fit(X, Y, tag_names=tag_names, verified=verified)
+        return self._fit_checked(X, Y, tag_names, None, {"verified": verified})
 
     def fit_inspect(
         self,

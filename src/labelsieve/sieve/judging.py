@@ -96,17 +96,17 @@ def with_benefit_of_doubt(noise: NoiseModel, scores: np.ndarray, weights: np.nda
     """Count false tags as true, as far as clean data would seem to have as many.
 
     Tags that weak features fail to foresee look just like false ones. The share that seems false
-    on clean data is taken to be exponential, with a mean that grows as the features weaken, and
-    clean and over-tagged data to be equally likely. The candidates' likelihood is unchanged.
+    on clean data is taken to be half-normal, with a scale that grows as the features weaken, and
+    clean data to be twice as likely beforehand. The candidates' likelihood is unchanged.
     """
     true, false = noise.expect(scores)
     shares = weights / weights.sum()
     seems_false = (shares @ false).sum() / (shares @ (true + false)).sum()
     means = shares @ true
     unexplained = (shares @ (true * (1 - true))).sum() / (means * (1 - means)).sum()
-    usual = 0.2 * unexplained**2 + 1e-4
-    if_clean = np.exp(-seems_false / usual) / usual
-    doubt = if_clean / (if_clean + 1)
+    usual = np.clip(0.3 * unexplained**2, 1e-4, 0.17)
+    if_clean = np.sqrt(2 / np.pi) / usual * np.exp(-((seems_false / usual) ** 2) / 2)
+    doubt = if_clean / (if_clean + 0.5)
     return NoiseModel(
         [
             replace(

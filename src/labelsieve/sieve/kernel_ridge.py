@@ -19,9 +19,8 @@ from labelsieve.validation import Matrix
 _PENALTIES = np.exp(np.linspace(-7, 7, 36))
 # Raising the eigenvalues to a power acts much like widening the kernel.
 _POWERS = (1.0, 1.3, 1.6, 2.0)
-_POWER_LOG_PRIOR = (-3.0, 0.0, -1.0, -4.0)
-# The prior on how tags share their signal counts as this many well-measured directions.
-_SHARING_PRIOR = 20
+_POWER_LOG_PRIOR = (-8.0, -2.0, 0.0, -2.0)
+
 _SMALLEST_EIGENVALUE = 1e-3
 _WIDTH_ROWS = 500
 WIDTH = 0.8
@@ -168,13 +167,15 @@ def _learn_prior(
     noise = (scatter - (along.T * spectrum / (spectrum + penalty)) @ along) / n_rows
     noise += np.diag(0.05 * noise.diagonal().clip(0) + 1e-3)
     signal = prior = noise / penalty
+    # The prior counts as this many well-measured directions; more tags have more pairs to overfit.
+    firmness = 3 + len(noise) ** 2 / 6
     for _ in range(7):
         strengths, rotation = linalg.eigh(signal, noise, check_finite=False)
         ratios = spectrum[:, None] * strengths.clip(1e-9)
         shrinkage, inverse = ratios / (1 + ratios), rotation.T @ noise
         weights = along @ rotation * shrinkage / np.sqrt(spectrum)[:, None]
-        settled = np.sqrt(shrinkage.sum(axis=0) + _SHARING_PRIOR)
-        seen = weights.T @ weights + _SHARING_PRIOR * rotation.T @ prior @ rotation
+        settled = np.sqrt(shrinkage.sum(axis=0) + firmness)
+        seen = weights.T @ weights + firmness * rotation.T @ prior @ rotation
         signal = inverse.T @ (seen / np.outer(settled, settled)) @ inverse
     return shrinkage, rotation
 

@@ -12,17 +12,21 @@ from scipy import linalg
 from scipy.special import expit, logit
 
 from labelsieve.sieve.likelihood import Beliefs
-from labelsieve.sieve.noise_model import GroupModel
+from labelsieve.sieve.noise_model import GroupModel, tamed
 from labelsieve.sieve.rows import Block
 
-# Parameters, all on a log scale: three departures for each tag, these five, and the size weights.
-_SHARED = _LEVEL, _FALSE, _SLOPE, _UNFORESEEN, _EMPTY = range(5)
-_SHARED_MEANS = np.array([0, 0, 0, -1.5, -1])
-_SHARED_SPREADS = np.array([10, 10, 0.7, 0.7, 2])
-_LEVEL_TO_FALSE_SPREAD, _SLOPE_SPREAD, _SIZE_SPREAD = 2.0, 0.25, 5.0
+# Parameters, all on a log scale: three departures for each tag, these four, and the size weights.
+_SHARED = _LEVEL, _FALSE, _SLOPE, _EMPTY = range(4)
+_SHARED_MEANS = np.array([0, 0, 0, -1.0])
+_SHARED_SPREADS = np.array([10, 10, 0.7, 2])
+_LEVEL_TO_FALSE_SPREAD, _SLOPE_SPREAD, _SIZE_SPREAD = 1.2, 0.25, 5.0
+# However badly a row scores, a tag keeps the odds that it has at about this score.
+_FLOOR_SCORE = -2.0
 _EQUAL_RATES, _WIDEST_SPREAD = 0.02, 2.5
-# Flaws of the model alone lend rates by tag up to about this much log-evidence a tag.
-_EVIDENCE_PER_TAG = 0.5
+# Where the rates are in fact equal, the model's own flaws still lend rates by tag some log-evidence:
+# up to about this much for each tag, and for each tag of each row.
+_FLAWS_PER_TAG, _FLAWS_PER_CELL = 0.2, 1.5e-4
+
 _MAX_STEPS, _LONGEST_STEP, _ENOUGH_GAIN = 25, 2.0, 0.15
 
 
@@ -46,28 +50,35 @@ class GroupFit:
         self.checked_rows = np.flatnonzero((right | wrong).any(axis=0))
         self.may_be_true = (self.given & ~wrong)[:, self.checked_rows]
         self.may_be_false = (self.given & ~right)[:, self.checked_rows]
-        # No model of real tagging is exact. At full weight, many rows would let its flaws outvote
-        # the verdicts and the prior, so their say grows only with the root of their number.
-        self.weights = weights / np.sqrt(1 + weights.sum() / 700)
+        self.weights = weights / weights.mean()
         self.sizes, self.size_of_row = np.unique(self.given.sum(axis=0), return_inverse=True)
         self.shared = 3 * self.n_tags + np.array(_SHARED)
         self.first_size = self.shared[-1] + 1
         self.means = np.zeros(self.first_size + len(self.sizes))
         self.means[self.shared] = _SHARED_MEANS
+        mean_size = np.average(self.given.sum(axis=0), weights=weights)
+        # The longer the sets, the smaller the share of their tags that is presumed true.
+        self.means[self.shared[_LEVEL]] = 1.5 - 2.2 * np.log(max(1, mean_size))
         self.estimate: Estimate | None = None
 
     def fit(self, scores: np.ndarray) -> GroupModel:
         """Fit to rows × all tags of scores. The first call decides if tags share one false rate."""
-        scores = scores.T[self.tags].astype(np.float64)
+        scores = tamed(scores, self.tags)
         if self.estimate is None:
             start = self._start(scores)
             equal = self._climb(Estimate(start, 1.5, _EQUAL_RATES), scores)
             by_tag = self._climb(Estimate(start, 1.5, 0.5), scores)
             margin = by_tag.log_evidence - equal.log_evidence
-            self.estimate = by_tag if margin > _EVIDENCE_PER_TAG * self.n_tags else equal
+            flaws = _FLAWS_PER_TAG * self.n_tags + _FLAWS_PER_CELL * scores.size
+            self.estimate = by_tag if margin > flaws else equal
         else:
             self.estimate = self._climb(self.estimate, scores)
         return self.model(self.estimate.parameters)
+
+    @property
+    def has_rates_by_tag(self) -> bool:
+        """Whether the first fit found that the tags' false rates differ."""
+        return self.estimate is not None and self.estimate.rate_spread != _EQUAL_RATES
 
     def model(self, parameters: np.ndarray) -> GroupModel:
         """The model that a vector of parameters stands for."""
@@ -79,7 +90,7 @@ class GroupFit:
             self.tags,
             level,
             np.exp(slope),
-            np.exp(np.minimum(level + shared[_UNFORESEEN], 8)),
+            np.exp((level + _FLOOR_SCORE * np.exp(slope)).clip(-30, 8)),
             np.exp(np.minimum(false, 8)),
             float(expit(max(shared[_EMPTY], -15))),
             size_weights,
@@ -90,12 +101,12 @@ class GroupFit:
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """The log-likelihood, its gradient, and the sum of the rows' gradients' outer products."""
         model = self.model(parameters)
-        odds, rises = model.odds(scores), scores * model.slope[:, None]
+        odds = model.odds(scores)
         prior, size_chances = odds.prior()
         seen = odds.posterior(self.given, self.given)
         size_terms = np.log(model.size_weights[self.sizes])[self.size_of_row]
         value = self.weights @ (seen.log_weight + size_terms - prior.log_weight)
-        slopes = self._row_slopes(seen, prior, rises, model.empty)
+        slopes = self._row_slopes(seen, prior, scores, model)
         slopes[self.first_size :] = -size_chances[self.sizes]
         slopes[self.first_size + self.size_of_row, np.arange(len(self.weights))] += 1
         roots = np.sqrt(self.weights, dtype=np.float32)
@@ -106,26 +117,27 @@ class GroupFit:
             told = odds.posterior(self.may_be_true, self.may_be_false)
             untold = Beliefs(*(part[..., rows] for part in vars(seen).values()))
             value += (told.log_weight - untold.log_weight).sum()
-            slopes = self._row_slopes(told, untold, rises[:, rows], model.empty)
+            slopes = self._row_slopes(told, untold, scores[:, rows], model)
             gradient, information = gradient + slopes.sum(axis=1), information + slopes @ slopes.T
         # The margin keeps the matrix positive definite, whatever float32 has rounded away.
         information[np.diag_indices_from(information)] *= 1 + 1e-4
         return float(value), gradient.astype(np.float64), information.astype(np.float64)
 
     def _row_slopes(
-        self, after: Beliefs, before: Beliefs, rises: np.ndarray, empty: float
+        self, after: Beliefs, before: Beliefs, scores: np.ndarray, model: GroupModel
     ) -> np.ndarray:
         """Each row's gradient: how the expected use of each weight changes with what is seen."""
-        slopes = np.zeros((len(self.means), rises.shape[1]), np.float32)
+        slopes = np.zeros((len(self.means), scores.shape[1]), np.float32)
         by_tag = slopes[: self.shared[0]].reshape(3, self.n_tags, -1)
         foreseen = after.foreseen - before.foreseen
         unforeseen = after.unforeseen - before.unforeseen
         by_tag[_LEVEL] = foreseen + unforeseen
         by_tag[_FALSE] = after.false - before.false
-        by_tag[_SLOPE] = foreseen * rises
+        by_tag[_SLOPE] = (foreseen * scores + unforeseen * _FLOOR_SCORE) * model.slope[:, None]
         slopes[self.shared[:3]] = by_tag.sum(axis=1)
-        slopes[self.shared[_UNFORESEEN]] = unforeseen.sum(axis=0)
-        slopes[self.shared[_EMPTY]] = (after.none_foreseen - before.none_foreseen) * (1 - empty)
+        slopes[self.shared[_EMPTY]] = (after.none_foreseen - before.none_foreseen) * (
+            1 - model.empty
+        )
         return slopes
 
     def _start(self, scores: np.ndarray) -> np.ndarray:

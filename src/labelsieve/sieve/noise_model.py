@@ -8,11 +8,19 @@ from labelsieve.sieve.likelihood import MAX_TAGS, Odds, bounded_odds
 from labelsieve.sieve.rows import Block
 from labelsieve.storable import Storable
 
+_KNEE = 2.0
+
 
 def tag_groups(tag_counts: np.ndarray) -> list[np.ndarray]:
     """Cut the tags, commonest first, into groups that are small enough to be modelled jointly."""
     order = np.argsort(-tag_counts, kind="stable")
     return [np.sort(group) for group in np.array_split(order, -(-len(order) // MAX_TAGS))]
+
+
+def tamed(scores: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    """These tags × rows. A ridge score grows like a chance, not like log-odds, so high ones shrink."""
+    own = scores.T[tags].astype(np.float32)
+    return (np.minimum(own, _KNEE) + np.arcsinh((own - _KNEE).clip(0))).astype(np.float64)
 
 
 @dataclass
@@ -28,7 +36,7 @@ class GroupModel(Storable):
     size_weights: np.ndarray
 
     def odds(self, scores: np.ndarray) -> Odds:
-        """`scores` is this group's tags × rows."""
+        """`scores` is what `tamed` gives."""
         foreseen = bounded_odds(self.intercept[:, None] + self.slope[:, None] * scores)
         background = self.unforeseen[:, None], self.false[:, None]
         return Odds(foreseen, *background, self.empty, self.size_weights)
@@ -44,7 +52,7 @@ class NoiseModel(Storable):
         """The chances that each tag is true, and that it is given wrongly, from features alone."""
         true, false = np.empty(scores.shape[::-1]), np.empty(scores.shape[::-1])
         for group in self.groups:
-            beliefs, _ = group.odds(scores.T[group.tags]).prior()
+            beliefs, _ = group.odds(tamed(scores, group.tags)).prior()
             true[group.tags], false[group.tags] = beliefs.true, beliefs.false
         return true.T, false.T
 
@@ -55,6 +63,6 @@ class NoiseModel(Storable):
         true = np.empty(scores.shape[::-1])
         for group in self.groups:
             own = group.tags
-            odds = group.odds(scores.T[own])
+            odds = group.odds(tamed(scores, own))
             true[own] = odds.posterior(may_be_true.T[own], may_be_false.T[own]).true
         return true.T

@@ -27,12 +27,14 @@ from labelsieve.storable import Storable
 from labelsieve.threads import run_tasks
 from labelsieve.validation import Matrix
 
-RANK = 1024
+MAX_RANK = 1024
 
+_MIN_RANK, _ROWS_PER_RANK = 512, 6
 _ROUNDS = 3
-_NEW_SHARE = 0.7
+
+_EVENNESS = 0.5
 # Targets that change by less than this, as on clean data, are not worth another round.
-_SETTLED = 0.01
+_SETTLED = 0.02
 
 
 @dataclass
@@ -97,7 +99,6 @@ class Round:
         self,
         scores: np.ndarray,
         block: Block,
-        targets: np.ndarray,
         weights: np.ndarray | None = None,
     ) -> np.ndarray:
         """Each tag's chance, plus what the row's candidates and verdicts add to it, magnified.
@@ -114,7 +115,7 @@ class Round:
         cleaned = true + self.gains * lessons
         if weights is not None:
             self.rescale = Standardiser.fit(cleaned, weights)
-        return _NEW_SHARE * self.rescale(cleaned) + (1 - _NEW_SHARE) * targets
+        return self.rescale(cleaned)
 
 
 @dataclass
@@ -149,10 +150,12 @@ def train(
     groups = tag_groups(weights @ sample.given)
     solver, ridge = _choose_ridge(rows, solver, groups, rng, n_jobs)
     first = Standardiser.fit(sample.given & ~sample.wrong, weights)
-    rounds, scores = _run_rounds(rows, ridge, first, groups, n_jobs)
+    fits = [GroupFit(tags, sample, weights) for tags in groups]
+    rounds, scores = _run_rounds(rows, ridge, first, fits, n_jobs)
     last = rounds[-1]
     noise = last.noise
-    if expected_tags is None and not sample.wrong.any():
+    # Weak features cannot mimic one rate that is the same on rare and common tags.
+    if fits[0].has_rates_by_tag and expected_tags is None and not sample.wrong.any():
         noise = with_benefit_of_doubt(noise, scores, weights)
     components = ridge.leading(COMPONENTS) if sample.checked.any() else None
     judge, right = Judge.fit(noise, scores, sample, weights, components, expected_tags)
@@ -180,39 +183,39 @@ def _choose_ridge(
     rows: Rows, solver: str, groups: list[np.ndarray], rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[str, Ridge]:
     X, n_rows = rows.sample.X, rows.n_rows
-    if solver == "exact" or (solver == "auto" and n_rows <= RANK):
+    if solver == "exact" or (solver == "auto" and n_rows <= MAX_RANK):
         require_memory(24 * n_rows**2, f"the exact kernel of {n_rows:,} rows", 'use solver="auto"')
         return "exact", KernelRidge(rows, n_rows, groups, rng, n_jobs)
     # Landmarks could not even span the linear functions of such rows.
-    if sparse.issparse(X) and np.count_nonzero(np.bincount(X.indices)) > RANK:
+    if sparse.issparse(X) and np.count_nonzero(np.bincount(X.indices)) > MAX_RANK:
         if solver == "auto":
             note(f"Sieve uses a linear model for {n_rows:,} rows of wide, sparse features.")
         return "linear", LinearRidge(rows, rng, n_jobs)
+    rank = min(max(_MIN_RANK, n_rows // _ROWS_PER_RANK, X.shape[1]), MAX_RANK, n_rows - 1)
     if solver == "auto":
-        note(f"Sieve uses a kernel of rank {RANK:,} for {n_rows:,} rows.")
-    return "low-rank", KernelRidge(rows, min(RANK, n_rows - 1), groups, rng, n_jobs)
+        note(f"Sieve uses a kernel of rank {rank:,} for {n_rows:,} rows.")
+    return "low-rank", KernelRidge(rows, rank, groups, rng, n_jobs)
 
 
 def _run_rounds(
-    rows: Rows, ridge: Ridge, first: Standardiser, groups: list[np.ndarray], n_jobs: int | None
+    rows: Rows, ridge: Ridge, first: Standardiser, fits: list[GroupFit], n_jobs: int | None
 ) -> tuple[list[Round], np.ndarray]:
     """Returns the rounds, and the sample's last held-out scores."""
     sample, weights = rows.sample, rows.weights
-    fits = [GroupFit(tags, sample, weights) for tags in groups]
     targets = first(sample.given & ~sample.wrong)
     rounds: list[Round] = []
     with progress("Sieving", _ROUNDS) as advance:
         while True:
             fit = ridge.fit(rows, partial(_targets, first, rounds[:]), targets)
             raw = fit.held_out(ridge.sample_design, targets)
-            scale = Standardiser.fit(raw, weights, evenness=0.5)
+            scale = Standardiser.fit(raw, weights, evenness=_EVENNESS)
             scores = scale(raw)
             noise = NoiseModel(run_tasks(partial(GroupFit.fit, scores=scores), fits, n_jobs))
             rounds.append(Round(fit, scale, noise))
             advance()
             if len(rounds) == _ROUNDS:
                 return rounds, scores
-            targets, old = rounds[-1].next_targets(scores, sample, targets, weights), targets
+            targets, old = rounds[-1].next_targets(scores, sample, weights), targets
             if np.average(((targets - old) ** 2).mean(axis=1), weights=weights) < _SETTLED:
                 return rounds, scores
 
@@ -221,7 +224,7 @@ def _targets(first: Standardiser, rounds: list[Round], block: Block, design: Des
     """Replay the rounds on a block, so that nothing need be remembered about its rows."""
     targets = first(block.given & ~block.wrong)
     for own in rounds:
-        targets = own.next_targets(own.scale(own.fit.held_out(design, targets)), block, targets)
+        targets = own.next_targets(own.scale(own.fit.held_out(design, targets)), block)
     return targets
 
 
