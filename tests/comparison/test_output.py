@@ -66,6 +66,11 @@ def test_an_entry_from_fewer_folds_says_so():
     assert "fewer folds" in table.note
 
 
+def test_ranks_use_only_the_folds_that_all_methods_have():
+    result = comparison_of([[[0.1, 0.9], [0.2, np.nan]]] * 2, "ab")
+    assert result.friedman().average_ranks.tolist() == [1, 2]
+
+
 def test_places_are_shared_unless_the_folds_differ():
     noise = np.random.default_rng(0).normal(0, 0.01, (3, 10))
     values = noise + np.array([[0.5], [0.2], [0.2]])

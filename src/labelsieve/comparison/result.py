@@ -153,15 +153,19 @@ class Comparison:
     def ranked(self, measure: str) -> RankedTable | None:
         """The problems on which every method has a mean, or None if that is too little to test.
 
-        A method with no mean on any problem is left out.
+        A method with no mean on any problem is left out. The means are over the folds that all
+        the others have, so that no method is ranked on easier rows.
         """
-        means = self.means(measure)
-        methods = np.flatnonzero(~np.isnan(means).all(axis=0))
-        rows = np.flatnonzero(~np.isnan(means[:, methods]).any(axis=1))
+        values = self.values(measure)
+        methods = np.flatnonzero(np.isfinite(values).any(axis=(0, 2)))
+        values = values[:, methods]
+        shared = np.isfinite(values).all(axis=1, keepdims=True)
+        rows = np.flatnonzero(shared.any(axis=(1, 2)))
         if min(len(rows), len(methods)) < 2 or direction(measure) == 0:
             return None
         names = [self.problems[i] for i in rows], [self.methods[j] for j in methods]
-        return RankedTable(means[np.ix_(rows, methods)], *names, direction(measure) < 0)
+        means = np.where(shared, values, 0)[rows].sum(axis=2) / shared[rows].sum(axis=2)
+        return RankedTable(means, *names, direction(measure) < 0)
 
     def friedman(self, measure: str = "ranking_loss") -> stats.FriedmanResult:
         """Friedman's test on `ranked(measure)`, whose `methods` name the average ranks."""

@@ -52,21 +52,24 @@ def fill(report: Report, results: Mapping[str, Comparison], comparable: Collecti
 
 def _beside_paper(main: Comparison, measure: str, comparable: Collection[str]) -> Table:
     published = {(name, noise_name(k)): row for (name, k), row in PAMB_MEANS[measure].items()}
-    ours = main.means(measure)
+    counts = np.isfinite(main.values(measure)).sum(axis=2)
     rows, gaps = [], []
-    for problem, means in zip(main.problems, ours, strict=True):
-        pairs = zip(means, published[problem], strict=False)
-        entries = [f"{number(mean)} / {paper:.3f}" for mean, paper in pairs]
+    for problem, means, folds in zip(main.problems, main.means(measure), counts, strict=True):
+        entries = [
+            number(mean) + (f" ({n})" if 0 < n < main.n_folds else "")
+            for mean, n in zip(means, folds, strict=True)
+        ]
+        for column, paper in enumerate(published[problem]):
+            entries[column] += f" / {paper:.3f}"
         name = problem_name(problem).removesuffix(" candidates").replace(",", "")
-        rows.append(
-            [name + ("" if problem[0] in comparable else " †"), *entries, number(means[-1])]
-        )
+        rows.append([name + ("" if problem[0] in comparable else " †"), *entries])
         if problem[0] in comparable:
             gaps.append(means[: len(PAMB_METHODS)] - published[problem])
     if gaps:
         mean_gaps = (number(gap, "+.3f") for gap in np.mean(gaps, axis=0))
         rows.append([f"Mean gap, {len(gaps)} settings", *mean_gaps, ""])
     note = "† The set is not the paper's version, and is left out of the mean gap (here − paper)."
+    note += " An entry from fewer than ten folds has their number in brackets."
     return Table(f"{title(measure)}: here / in the paper", ["Setting", *main.methods], rows, note)
 
 
