@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from common import best_time, print_table
-from ml2c_peers import SETS, fit_liblinear, scaled_sets, unit_C
+from ml2c_peers import fit_liblinear, scaled_sets, unit_C
 
 from labelsieve import ML2C, metrics
 
@@ -54,7 +54,7 @@ def default_row(name, X, Y):
 
 
 if __name__ == "__main__":
-    sets = list(scaled_sets(SETS[:7]))
+    sets = list(scaled_sets())
     for _, X, Y in sets:  # Compile, and start the processes.
         ML2C().fit(X[:50], Y[:50])
         fit_liblinear(X[:50], Y[:50], 1.0, n_jobs=-1, backend="loky")

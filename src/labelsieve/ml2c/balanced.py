@@ -5,6 +5,7 @@ import numpy as np
 from labelsieve.codes.codewords import pairs_from_votes
 from labelsieve.ml2c.directions import Directions
 from labelsieve.ml2c.growth import Bit, Growth
+from labelsieve.reporting import progress
 from labelsieve.solvers.linear import LinearModel
 
 MOST_BITS = 4096
@@ -22,9 +23,10 @@ def learn_code(
     tags = directions.tags
     factor = _margin_factors(directions.margins, tags)
     margins = directions.margins * factor[:, None]
-    step, length = _choose_step_and_length(margins, tags, n_bits, miss_cost)
-    path = _Path(margins, tags, step, miss_cost)
-    bits, offsets = path.within(length)
+    with progress("Growing bits", 2) as advance:
+        step, length = _choose_step_and_length(margins, tags, n_bits, miss_cost)
+        advance()
+        bits, offsets = _Path(margins, tags, step, miss_cost).within(length)
     spare = length - len(bits)
     n_constant = min(int(np.abs(offsets).max()), spare)
     n_random = 0 if n_bits is None else spare - n_constant
@@ -105,7 +107,10 @@ class _Path:
 
     def _record(self, biases: np.ndarray) -> None:
         # With bits as ±1, a tag's log-odds is step / 2 × (votes · bits + offset).
-        offsets = np.rint(2 / self.step * (biases + self.tilt) + self._vote_sum)
+        exact = 2 / self.step * (biases + self.tilt) + self._vote_sum
+        offsets = np.rint(exact)
+        # A tag without votes has no margin to break a tie with.
+        np.copyto(offsets, np.sign(exact), where=(offsets == 0) & (self._n_votes == 0))
         self._offsets.append(offsets)
         # An offset that outweighs all a tag's votes decides nothing more by being larger.
         self._n_constant.append(int(np.minimum(np.abs(offsets), self._n_votes + 1).max()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelsieve.memory import require_memory
 from labelsieve.scaling import column_moments
 from labelsieve.solvers.linear import LinearModel, solve_linear
 from labelsieve.threads import blocks
@@ -13,6 +14,7 @@ from labelsieve.validation import Matrix, TagMatrix
 _FOLDS = 5
 # More held-out rows than this would slow the search for bits and change little.
 _MOST_HELD_OUT = 30_000
+_BYTES_A_CELL = 48  # What that search holds for each held-out row and tag.
 _OUTPUTS_A_CALL = 512
 _C_RATIO = 3.0
 _MOST_C_STEPS = 6
@@ -38,6 +40,7 @@ def find_directions(
     folds = np.array_split(rng.permutation(len(Y)), min(_FOLDS, len(Y)))
     folds = [fold[:_MOST_HELD_OUT] for fold in folds[: -(-_MOST_HELD_OUT // len(folds[0]))]]
     tags = np.ascontiguousarray(Y[np.concatenate(folds)].T)
+    require_memory(_BYTES_A_CELL * tags.size, f"ML2C on {len(Y):,} rows × {len(tags):,} tags")
     signs = np.where(Y, np.int8(1), np.int8(-1))
     mean, variance = column_moments(X)
 

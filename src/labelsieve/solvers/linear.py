@@ -40,7 +40,9 @@ class LinearModel(Storable):
     def margins(self, X: Matrix, n_jobs: int | None = None) -> np.ndarray:
         """Evaluate every output on every row, as a (rows, outputs) array."""
         margins = np.empty((X.shape[0], len(self.intercept)))
-        coef = self.coef if sparse.issparse(X) else self.coef.astype(X.dtype, copy=False)
+        coef = self.coef
+        if not sparse.issparse(X):
+            coef = coef.astype(np.result_type(X, coef), copy=False)
 
         def fill(rows: slice) -> None:
             block = X[rows] if self.features is None else X[rows][:, self.features]
@@ -48,7 +50,7 @@ class LinearModel(Storable):
                 block = block.astype(coef.dtype)  # Or SciPy would widen all of `coef` instead.
             np.add(block @ coef, self.intercept, out=margins[rows])
 
-        run_tasks(fill, blocks(len(margins), min(4096, _BLOCK_CELLS // margins.shape[1])), n_jobs)
+        run_tasks(fill, blocks(len(margins), _BLOCK_CELLS // max(256, margins.shape[1])), n_jobs)
         return margins
 
 
