@@ -6,13 +6,15 @@ kept in FOLDER if one is given.
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from common import print_table, run_measured
 
-N_FEATURES, N_TAGS, REPEATS = 100, 20, 3
+N_FEATURES, N_TAGS, REPEATS = 100, 20, 5
 
 # Each reader runs in a new process, and times itself after its imports.
 TIMED = """
@@ -51,6 +53,16 @@ def write_table(path: Path, n_rows: int) -> None:
             )
 
 
+def table_path(folder: Path, n_rows: int) -> Path:
+    """A table of random numbers and tags, written by another process unless it is there."""
+    path = folder / f"table-{n_rows}.csv"
+    if not path.exists():
+        # A child's peak memory starts from its parent's, so the parent must stay small.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_table, path, n_rows).result()
+    return path
+
+
 def measure(reader: str, path: Path) -> tuple[float, float, int]:
     imports, call, size = READERS[reader]
     with tempfile.TemporaryFile("w+") as output:
@@ -62,9 +74,7 @@ def measure(reader: str, path: Path) -> tuple[float, float, int]:
 
 
 def main(n_rows: int, folder: Path) -> None:
-    path = folder / f"table-{n_rows}.csv"
-    if not path.exists():
-        write_table(path, n_rows)
+    path = table_path(folder, n_rows)
     runs = [[measure(reader, path) for reader in READERS] for _ in range(REPEATS)]
     best = [min(own) for own in zip(*runs, strict=True)]
     print(f"{n_rows:,} rows × {N_FEATURES} features, {path.stat().st_size / 1e6:.0f} MB\n")

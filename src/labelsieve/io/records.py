@@ -17,7 +17,8 @@ from labelsieve.io.streams import TextFile, first_line
 from labelsieve.io.table import Table, column_of, shorten
 from labelsieve.memory import require_memory
 
-_BLOCK_CELLS = 2**22
+# About one row group, since a smaller slice would decode its group again each time.
+_SLICE_BYTES = 2**27
 
 
 def read_json(path: Path, options: Options) -> Iterator[Table]:
@@ -51,7 +52,7 @@ def read_parquet(path: Path, options: Options) -> Iterator[Table]:
                 frame = frame.unnest(nested[0])
             yield Table(frame, np.arange(frame.height) + start + 1)
             start += frame.height
-            size = max(1024, int(8 * _BLOCK_CELLS * frame.height / (frame.estimated_size() + 1)))
+            size = max(1024, int(_SLICE_BYTES * frame.height / (frame.estimated_size() + 1)))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"it is damaged or not a Parquet file ({first_line(error)})") from error
 

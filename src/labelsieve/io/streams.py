@@ -21,7 +21,7 @@ from labelsieve.io.limits import MAX_ROW_BYTES
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 
 # One accent in a tag is too little to tell code pages apart, and a guess that changed between the
 # training file and the next would split every word in two. Other code pages must be named.

@@ -47,6 +47,10 @@ class Table:
         shown = "an empty cell" if value is None else repr(shorten(str(value)))
         raise InputError(f"{self.place(row, column)}: {shown} {why}")
 
+    def take(self, rows: slice) -> "Table":
+        """A run of rows."""
+        return replace(self, frame=self.frame[rows], rows=self.rows[rows])
+
     def filter(self, keep: np.ndarray) -> "Table":
         """The rows for which `keep` is true."""
         if keep.all():

@@ -1,7 +1,9 @@
 """From the rows of a table to a `Dataset`."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,9 @@ from labelsieve.io.table import Table
 from labelsieve.io.table_formats import join_blocks, read_blocks, split_off_numbers
 from labelsieve.io.tags import Tags, holds_flags, read_flags, read_names
 from labelsieve.threads import blocks as slices
+from labelsieve.threads import run_tasks
+
+_TRIAL_ROWS = 1000
 
 
 def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
@@ -31,7 +36,7 @@ def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]
     if options.trained_features and not whole:
         for block in blocks:
             for rows in slices(len(block.rows), rows_per_batch(len(options.tag_names or []))):
-                yield builder.build(replace(block, frame=block.frame[rows], rows=block.rows[rows]))
+                yield builder.build(block.take(rows))
         builder.ids.check()
         return
     first = next(blocks)
@@ -53,9 +58,10 @@ def _sure_numbers(path: Path, first: Table, options: Options) -> list[str]:
     """The features of a large CSV file, if its first block shows that all are plain numbers."""
     if not first.separator or path.stat().st_size < 2 * streams.BLOCK_BYTES or options.tag_names:
         return []
+    start, silent = first.take(slice(_TRIAL_ROWS)), replace(options, note=lambda message: None)
     try:
-        trial = _Builder(path, replace(options, note=lambda message: None))
-        layout, _ = trial.infer_layout(first, {})
+        layout = _find_roles(start, silent)
+        _complete_layout(start, layout, _read_tags(start, layout, silent), silent)
     except InputError:  # The whole file may hold what its start lacks.
         return []
     features = list(layout.features)
@@ -85,11 +91,15 @@ class _Builder:
         self, table: Table, features: dict[str, Kind] | None = None, X: Any = None
     ) -> Dataset:
         """`features` and their matrix `X` may have been taken out of the table already."""
+        layout = self.layout or _find_roles(table, self.options)
+        jobs = (
+            partial(_read_tags, table, layout, self.options),
+            partial(self.ids.read, table, layout.id),
+        )
+        tags, ids = run_tasks(operator.call, jobs, None)
         if self.layout is None:
-            self.layout, tags = self.infer_layout(table, features or {})
-        else:
-            tags = _read_tags(table, self.layout, self.options)
-        layout, ids = self.layout, self.ids.read(table, self.layout.id)
+            layout.features = features or {}
+            self.layout = _complete_layout(table, layout, tags, self.options)
         positions = [table.columns.index(name) for name in layout.tags]
         source = Source(
             self.path, table.rows, positions, table.encoding, table.separator, table.sheet
@@ -99,26 +109,30 @@ class _Builder:
         groups = read_groups(table, layout.group)
         return Dataset(X, tags.given, tags.truth, tags.names, ids, layout, groups, source)
 
-    def infer_layout(self, table: Table, features: dict[str, Kind]) -> tuple[Layout, Tags]:
-        """Give each column its role, and say what was inferred."""
-        options = self.options
-        named = options.named_columns(table.columns)
-        layout = roles.find_tag_columns(table, named, options)
-        layout.id = roles.find_id(table, named, layout, options)
-        layout.group = next(iter(named["group"]), None)
-        tags = _read_tags(table, layout, options)
-        if not tags.given.any() and not options.predicting:
-            raise InputError(f"no row has a tag in {quoted(layout.tags)}")
-        layout.tag_separator, layout.decimal = tags.separator, options.decimal or table.decimal
-        if (trained := options.layout) and trained.features:
-            layout.features, layout.units = trained.features, trained.units
-            layout.widths, layout.decimal = trained.widths, layout.decimal or trained.decimal
-        else:
-            layout.features = features
-            roles.choose_features(table, named, layout, tags, options)
-        if found := _inferences(layout, named, options):
-            options.note("; ".join(found))
-        return layout, tags
+
+def _find_roles(table: Table, options: Options) -> Layout:
+    """Start a layout with the columns that are not features."""
+    named = options.named_columns(table.columns)
+    layout = roles.find_tag_columns(table, named, options)
+    layout.id = roles.find_id(table, named, layout, options)
+    layout.group = next(iter(named["group"]), None)
+    return layout
+
+
+def _complete_layout(table: Table, layout: Layout, tags: Tags, options: Options) -> Layout:
+    """Add the features, and say what was inferred."""
+    if not tags.given.any() and not options.predicting:
+        raise InputError(f"no row has a tag in {quoted(layout.tags)}")
+    named = options.named_columns(table.columns)
+    layout.tag_separator, layout.decimal = tags.separator, options.decimal or table.decimal
+    if (trained := options.layout) and trained.features:
+        layout.features, layout.units = trained.features, trained.units
+        layout.widths, layout.decimal = trained.widths, layout.decimal or trained.decimal
+    else:
+        roles.choose_features(table, named, layout, tags, options)
+    if found := _inferences(layout, named, options):
+        options.note("; ".join(found))
+    return layout
 
 
 def _read_tags(table: Table, layout: Layout, options: Options) -> Tags:

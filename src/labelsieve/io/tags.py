@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from labelsieve.io.numbers import FALSE_WORDS, TRUE_WORDS
 from labelsieve.io.options import Options
 from labelsieve.io.table import Table, as_text, is_list
 from labelsieve.io.tag_cells import LITERAL, SEPARATORS, is_literal, split_cell, split_known
-from labelsieve.threads import blocks
+from labelsieve.threads import blocks, run_tasks
 
 _SAMPLE_ROWS = 10_000
 FLAGS = {
@@ -42,6 +43,13 @@ class _Split:
 
     cell_of_row: np.ndarray
     pairs: pl.DataFrame
+
+    def marks(self, meanings: pl.DataFrame, n_tags: int) -> np.ndarray:
+        """A cells × tags matrix, given the `column` that each `tag` belongs in."""
+        found = self.pairs.join(meanings, on="tag")
+        marks = np.zeros((self.cell_of_row.max() + 1, n_tags), dtype=bool)
+        marks[found["cell"].to_numpy(), found["column"].to_numpy()] = True
+        return marks
 
 
 def holds_flags(frame: pl.DataFrame, share: float = 0.5) -> bool:
@@ -97,12 +105,15 @@ def read_names(table: Table, given: Sequence[str], truth: Sequence[str], options
 
     def matrix(own: Sequence[str]) -> np.ndarray:
         tags = empty_tag_matrix(len(table.rows), len(names))
-        for name in own:
-            marks, cell_of_row = split[name].pairs.join(meanings, on="tag"), split[name].cell_of_row
-            by_cell = np.zeros((cell_of_row.max() + 1, len(names)), dtype=bool)
-            by_cell[marks["cell"].to_numpy(), marks["column"].to_numpy()] = True
-            for rows in blocks(len(tags), rows_per_batch(len(names))):
-                tags[rows] |= by_cell.take(cell_of_row[rows], axis=0)
+        marked = [
+            (split[name].marks(meanings, len(names)), split[name].cell_of_row) for name in own
+        ]
+
+        def fill(rows: slice) -> None:
+            parts = (by_cell.take(cell_of_row[rows], axis=0) for by_cell, cell_of_row in marked)
+            tags[rows] = reduce(np.logical_or, parts)
+
+        run_tasks(fill, blocks(len(tags), rows_per_batch(len(names))), None)
         return tags
 
     return Tags(matrix(given), matrix(truth) if truth else None, names, separator)
