@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 from labelsieve import audit
-from labelsieve.auditing.evidence import confused_pairs, similar_rows
+from labelsieve.auditing.evidence import PairSums, similar_rows
 from labelsieve.errors import InputError
 from labelsieve.noise import make_over_tagged
 
@@ -118,7 +118,7 @@ def test_a_planted_confusion_is_found_in_checked_rows():
 @pytest.mark.parametrize("seed", range(10))
 def test_independent_noise_is_no_confusion(seed):
     _, Y, truth = make_over_tagged(2000, 2, 10, 0.3, seed)
-    assert len(confused_pairs(np.where(Y, 1.0 - truth, np.nan), Y == 1).tag) == 0
+    assert len(PairSums.of(np.where(Y, 1.0 - truth, np.nan), Y == 1).confusions().tag) == 0
 
 
 @pytest.mark.parametrize("threshold", [0, 0.5, 1])

@@ -77,28 +77,68 @@ def count_wrong(
     kinds : integer array of shape (rows, tags), optional
         Sorts the given tags into `n_kinds` classes, to be counted apart.
     """
-    n_tags = given.shape[1]
-    shape = (n_kinds, n_tags)
-    kinds = np.broadcast_to(0, given.shape) if kinds is None else kinds
-    verified = np.broadcast_to(np.nan, given.shape) if verified is None else verified
-    checked = given & ~np.isnan(verified)
-    crowding = np.log(np.maximum(given.sum(axis=1), 1))
-    crowding -= crowding.mean()
+    shape = (n_kinds, given.shape[1])
+    tally = Tally.of(p_wrong, given, verified, crowding_of(given).mean(), kinds, n_kinds)
+    return estimate_wrong(tally, shape, rng)
 
-    def cells_at(rows: np.ndarray, tags: np.ndarray) -> _Cells:
-        odds = np.clip(logit(p_wrong[rows, tags].astype(float)), -_SUREST, _SUREST)
-        return _Cells(kinds[rows, tags].astype(int) * n_tags + tags, odds, crowding[rows])
 
-    totals = np.zeros((3, n_kinds * n_tags * _N_BINS))
-    for block in blocks(len(given), _BLOCK_CELLS // n_tags):
-        rows, tags = np.nonzero(given[block] & ~checked[block])
-        totals += _bin_totals(cells_at(rows + block.start, tags), totals.shape[1])
+def crowding_of(given: TagMatrix) -> np.ndarray:
+    """The logarithm of each row's number of tags."""
+    return np.log(np.maximum(given.sum(axis=1), 1))
+
+
+@dataclass
+class Tally:
+    """Some rows' unchecked tags, pooled, and their checked ones with the verdict and the row."""
+
+    totals: np.ndarray
+    seen: _Cells
+    wrong: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        p_wrong: np.ndarray,
+        given: TagMatrix,
+        verified: np.ndarray | None,
+        mean_crowding: float,
+        kinds: np.ndarray | None = None,
+        n_kinds: int = 1,
+    ) -> "Tally":
+        """Takes the arguments of `count_wrong`, and the mean of `crowding_of` over all rows."""
+        n_tags = given.shape[1]
+        kinds = np.broadcast_to(0, given.shape) if kinds is None else kinds
+        verified = np.broadcast_to(np.nan, given.shape) if verified is None else verified
+        checked = given & ~np.isnan(verified)
+        crowding = crowding_of(given) - mean_crowding
+
+        def cells_at(rows: np.ndarray, tags: np.ndarray) -> _Cells:
+            odds = np.clip(logit(p_wrong[rows, tags].astype(float)), -_SUREST, _SUREST)
+            return _Cells(kinds[rows, tags].astype(int) * n_tags + tags, odds, crowding[rows])
+
+        totals = np.zeros((3, n_kinds * n_tags * _N_BINS))
+        for block in blocks(len(given), _BLOCK_CELLS // n_tags):
+            rows, tags = np.nonzero(given[block] & ~checked[block])
+            totals += _bin_totals(cells_at(rows + block.start, tags), totals.shape[1])
+        rows, tags = np.nonzero(checked)
+        return cls(totals, cells_at(rows, tags), verified[rows, tags] == 0, rows)
+
+    def __add__(self, later: "Tally") -> "Tally":
+        """Rows are renumbered, since it matters only which verdicts share one."""
+        seen = _Cells(*map(np.concatenate, zip(self.seen, later.seen, strict=True)))
+        rows = np.r_[self.rows, later.rows + self.rows.max(initial=-1) + 1]
+        return Tally(self.totals + later.totals, seen, np.r_[self.wrong, later.wrong], rows)
+
+
+def estimate_wrong(tally: Tally, shape: tuple[int, int], rng: np.random.Generator) -> WrongCounts:
+    """`count_wrong`, from the tally of all rows. `shape` is (kinds, tags)."""
+    (n_kinds, n_tags), totals = shape, tally.totals
     bins = np.flatnonzero(totals[0])
     sizes, chances, crowdings = totals[:, bins]
     pooled = _Cells(bins // _N_BINS, logit(chances / sizes), crowdings / sizes)
 
-    rows, tags = np.nonzero(checked)
-    seen, wrong = cells_at(rows, tags), verified[rows, tags] == 0
+    seen, wrong, rows = tally.seen, tally.wrong, tally.rows
     n_checked, found = (np.bincount(seen.group, w, n_kinds * n_tags) for w in (None, wrong))
     with serial_blas():
         best, others = _posterior(_design(seen, shape), seen.odds, wrong, rows, rng)

@@ -13,6 +13,8 @@ from labelsieve.validation import Matrix, TagMatrix
 N_SIMILAR = 10
 # An example from further down the list than this would hardly be similar.
 _N_SEARCHED = 50
+# A row is among its own nearest.
+N_NEAREST = _N_SEARCHED + 1
 _RIGHT_ANGLE = np.sqrt(2) - 1e-5
 _LEAST_LIFT = 1.5
 _FALSE_ALARM = 0.05
@@ -44,7 +46,7 @@ def similar_rows(
 ) -> SimilarRows:
     """Search all rows for each suspect, which is linear in the rows. -1 means no example."""
     own, query = np.unique(rows, return_inverse=True)
-    near = _nearest(features, own, n_jobs)[query]
+    near = nearest_rows(features, features[own], n_jobs)[0][query]
     real = (near >= 0) & (near != rows[:, None])
     # Among many duplicates a row may miss its own list, so the length is cut afterwards.
     place = np.cumsum(real, axis=1)
@@ -63,47 +65,60 @@ def similar_rows(
     return SimilarRows(share, with_tag, first(real & ~given))
 
 
-def _nearest(features: Matrix, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """The rows nearest to each of `rows`, itself included, with -1 for those that are unrelated."""
+def nearest_rows(
+    features: Matrix, queries: Matrix, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows nearest to each query, and how far; -1 and infinity for unrelated ones."""
     if not sparse.issparse(features):
-        k = min(_N_SEARCHED + 1, len(features))
-        return nearest_neighbors(features, k, features[rows], n_jobs)[0]
+        return nearest_neighbors(features, min(N_NEAREST, len(features)), queries, n_jobs)
     # By plain distance an empty text is nearer to most texts than any other, so angles are used.
-    sizes = np.diff(features.indptr)
-    filled = np.flatnonzero(sizes)
-    if not len(filled):
-        return np.full((len(rows), 1), -1)
-    units, queries = normalize(features[filled], copy=False), features[rows[sizes[rows] > 0]]
-    found = np.full((len(rows), min(_N_SEARCHED + 1, len(filled))), -1)
-    if queries.shape[0]:
-        near, distances = nearest_neighbors(units, found.shape[1], normalize(queries), n_jobs)
-        found[sizes[rows] > 0] = np.where(distances < _RIGHT_ANGLE, filled[near], -1)
-    return found
+    filled, asked = np.flatnonzero(np.diff(features.indptr)), np.diff(queries.indptr) > 0
+    shape = len(asked), min(N_NEAREST, max(1, len(filled)))
+    found, distances = np.full(shape, -1), np.full(shape, np.inf)
+    if len(filled) and asked.any():
+        units = normalize(features[filled], copy=False)
+        near, far = nearest_neighbors(units, shape[1], normalize(queries[asked]), n_jobs)
+        found[asked] = np.where(far < _RIGHT_ANGLE, filled[near], -1)
+        distances[asked] = np.where(far < _RIGHT_ANGLE, far, np.inf)
+    return found, distances
 
 
-def confused_pairs(p_wrong: np.ndarray, given: TagMatrix) -> Confusions:
-    """Find tags that are wrongly given far more often than chance beside another, true tag."""
-    marks = sparse.csr_array(given)
-    chances = p_wrong[given].astype(float)
-    wrong, right = (
-        sparse.csr_array((values, marks.indices, marks.indptr), marks.shape)
-        for values in (chances, 1 - chances)
-    )
-    # Both products are read at the pairs that occur, so that thousands of tags stay cheap.
-    pairs = (wrong.T @ right).tocoo()
-    distinct = pairs.row != pairs.col
-    tag, beside, count = pairs.row[distinct], pairs.col[distinct], pairs.data[distinct]
-    if not len(tag):
-        return Confusions(tag, beside, count, count)
-    n_right = right.sum(axis=0)
-    open_beside = n_right[beside] - (right.T @ right).tocsr()[tag, beside]
-    open_anywhere = len(given) - n_right[tag]
-    n_wrong = wrong.sum(axis=0)[tag]
-    by_chance = n_wrong * open_beside / open_anywhere
-    # Half a wrong tag is added elsewhere, so that none at all does not make the ratio infinite.
-    elsewhere = (n_wrong - count + 0.5) / (open_anywhere - open_beside + 0.5)
-    lift = count / open_beside / elsewhere
-    poisson_tail = gammainc(count, by_chance)
-    found = np.flatnonzero((lift >= _LEAST_LIFT) & (poisson_tail < _FALSE_ALARM / len(tag)))
-    found = found[np.argsort(poisson_tail[found], kind="stable")]
-    return Confusions(tag[found], beside[found], count[found], lift[found])
+class PairSums(NamedTuple):
+    """Sums over rows of each tag's chance of being wrong or right, alone and times another's."""
+
+    n_rows: int
+    wrong: np.ndarray
+    right: np.ndarray
+    wrong_beside_right: sparse.csr_array
+    both_right: sparse.csr_array
+
+    @classmethod
+    def of(cls, p_wrong: np.ndarray, given: TagMatrix) -> "PairSums":
+        """Only the pairs that occur are kept, so that thousands of tags stay cheap."""
+        marks = sparse.csr_array(given)
+        chances = p_wrong[given].astype(float)
+        wrong, right = (
+            sparse.csr_array((values, marks.indices, marks.indptr), marks.shape)
+            for values in (chances, 1 - chances)
+        )
+        products = (wrong.T @ right).tocsr(), (right.T @ right).tocsr()
+        return cls(len(given), wrong.sum(axis=0), right.sum(axis=0), *products)
+
+    def confusions(self) -> Confusions:
+        """Find tags that are wrongly given far more often than chance beside another, true tag."""
+        pairs = self.wrong_beside_right.sorted_indices().tocoo()
+        distinct = pairs.row != pairs.col
+        tag, beside, count = pairs.row[distinct], pairs.col[distinct], pairs.data[distinct]
+        if not len(tag):
+            return Confusions(tag, beside, count, count)
+        open_beside = self.right[beside] - self.both_right[tag, beside]
+        open_anywhere = self.n_rows - self.right[tag]
+        n_wrong = self.wrong[tag]
+        by_chance = n_wrong * open_beside / open_anywhere
+        # Half a wrong tag is added elsewhere, so that the ratio is finite where there is none.
+        elsewhere = (n_wrong - count + 0.5) / (open_anywhere - open_beside + 0.5)
+        lift = count / open_beside / elsewhere
+        poisson_tail = gammainc(count, by_chance)
+        found = np.flatnonzero((lift >= _LEAST_LIFT) & (poisson_tail < _FALSE_ALARM / len(tag)))
+        found = found[np.argsort(poisson_tail[found], kind="stable")]
+        return Confusions(tag[found], beside[found], count[found], lift[found])

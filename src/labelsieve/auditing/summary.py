@@ -8,6 +8,7 @@ import polars as pl
 from labelsieve.reporting import printable
 
 if TYPE_CHECKING:
+    from labelsieve.auditing.findings import Findings
     from labelsieve.auditing.result import AuditResult
 
 _N_NAMED = 3
@@ -15,10 +16,10 @@ _N_LISTED = 10
 _ENOUGH_ROWS = 100
 
 
-def sentences(result: "AuditResult") -> list[str]:
+def sentences(result: "Findings") -> list[str]:
     """How many tags are wrong, how surely, which are worst, and what to do next."""
     n_given, (wrong, low, high) = result.n_given, result.n_wrong
-    n_rows = int(result.checked.any(axis=1).sum())
+    n_rows = result.n_checked_rows
     if result.n_checked == n_given:
         lines = [f"All {n_given:,} given tags are checked, and {wrong:,.0f} are wrong."]
     else:
@@ -40,13 +41,13 @@ def sentences(result: "AuditResult") -> list[str]:
         lines.append(f"Confused: {', '.join(named)}.")
     if n_rows < _ENOUGH_ROWS * 0.8 and result.n_checked < n_given:
         lines.append(
-            f"Next, check about {min(_ENOUGH_ROWS, len(result.data))} rows that `review` picks, "
+            f"Next, check about {min(_ENOUGH_ROWS, result.n_rows)} rows that `review` picks, "
             "and audit again with the verdicts."
         )
     return lines
 
 
-def as_text(result: "AuditResult") -> str:
+def as_text(result: "Findings") -> str:
     """The sentences, safe to print."""
     return "\n".join(map(printable, sentences(result)))
 
@@ -87,7 +88,7 @@ def as_html(result: "AuditResult") -> str:
     )
 
 
-def _worst_tags(result: "AuditResult") -> pl.DataFrame:
+def _worst_tags(result: "Findings") -> pl.DataFrame:
     return result.by_tag().sort("wrong", descending=True, maintain_order=True)
 
 

@@ -40,7 +40,9 @@ _UNDECIDED = {"", "?", "-", "unsure", "not sure", "maybe", "skip", "n/a", "na", 
 _MOST_ADDED_TAGS, _MOST_ADDED_SHARE = 4, 1 / 3
 
 
-def read_verdicts(path: str | PathLike[str], data: Dataset) -> np.ndarray:
+def read_verdicts(
+    path: str | PathLike[str], data: Dataset, positions: np.ndarray | None = None
+) -> np.ndarray:
     """Read a filled-in review sheet as the `verified` matrix of `data`.
 
     Parameters
@@ -49,6 +51,8 @@ def read_verdicts(path: str | PathLike[str], data: Dataset) -> np.ndarray:
         A CSV or Excel file with the columns `id`, `tag` and `verdict`. Lines may be blank,
         missing, repeated or in any order, and other columns are ignored.
     data : Dataset
+    positions : array of int, optional
+        If `data` holds only the rows that `typed_ids` may mean, their positions among all rows.
 
     Returns
     -------
@@ -58,7 +62,10 @@ def read_verdicts(path: str | PathLike[str], data: Dataset) -> np.ndarray:
     table = io.read_text_table(path, expected=COLUMNS, row_column=_PLACE)
     with naming(Path(path)):
         lines = _decided_lines(table)
-        rows = _find(lines["id"].to_list(), data.ids, "ids", lines["row"].to_list())
+        hints = lines["row"].to_list()
+        if positions is not None:
+            hints = list(map({row: at for at, row in enumerate(positions.tolist())}.get, hints))
+        rows = _find(lines["id"].to_list(), data.ids, "ids", hints)
         tags = _find(lines["tag"].to_list(), data.tag_names, "tags", [None] * len(lines))
         right = lines["right"].to_numpy()
         verified = np.full(data.Y.shape, np.nan, dtype=np.float32)
@@ -72,6 +79,13 @@ def read_verdicts(path: str | PathLike[str], data: Dataset) -> np.ndarray:
     else:
         warnings.warn(f"{path} holds no verdicts yet", DataWarning, stacklevel=2)
     return verified
+
+
+def typed_ids(path: str | PathLike[str]) -> list[str]:
+    """The ids that have a verdict in a file, as they are written there."""
+    table = io.read_text_table(path, expected=COLUMNS, row_column=_PLACE)
+    with naming(Path(path)):
+        return _decided_lines(table)["id"].unique(maintain_order=True).to_list()
 
 
 def _decided_lines(table: pl.DataFrame) -> pl.DataFrame:
