@@ -1,6 +1,7 @@
 """PAMB: partial multi-label learning by binary decomposition."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -121,44 +122,57 @@ class PAMB(Tagger):
         return self._by_column(self.machines_.margins(self._features(X), self.n_jobs))
 
     def _fit(self, X: Matrix, Y: TagMatrix) -> None:
+        Y, rng = with_rival(Y), make_rng(self.random_state)
+        tags = ternary.Candidates.of(Y)
+        training = self._train(X, ternary.binary_targets(Y, self._fit_codes(tags, rng)), rng)
+        self.machines_, self.solver_ = training.machines, training.solver
+        self._fit_weights(self._count_positives(training.margins_of, Y), tags)
+
+    def _fit_codes(self, tags: ternary.Candidates, rng: np.random.Generator) -> np.ndarray:
+        """Draw the code book, and return its distinct columns."""
         self._check_decoding()
-        rng = make_rng(self.random_state)
-        if Y.shape[1] == 1:
-            # A lone tag has no rival, so it is set against its own absence.
-            Y, self.codes_ = np.hstack([Y, ~Y]), np.array([[1], [-1]], np.int8)
+        if np.count_nonzero(self.learned_tags_) == 1:
+            self.codes_ = np.array([[1], [-1]], np.int8)
         else:
-            self.codes_ = self._draw_codes(Y, rng)
+            self.codes_ = self._draw_codes(tags, rng)
         self.n_zeros_ = int(np.count_nonzero(self.codes_[:, 0] == 0))
         distinct, self.problem_of_column_, self.sign_of_column_ = ternary.distinct_problems(
             self.codes_
         )
-        training = self._train(X, ternary.binary_targets(Y, distinct), rng)
-        self.machines_, self.solver_ = training.machines, training.solver
+        return distinct
 
-        def count_positives(rows: slice) -> np.ndarray:
-            positive = self._by_column(training.margins_of(rows)) >= 0
+    def _count_positives(
+        self, margins_of: Callable[[slice], np.ndarray], Y: TagMatrix
+    ) -> np.ndarray:
+        """How many of each tag's rows, among these, each column calls positive."""
+
+        def count(rows: slice) -> np.ndarray:
+            positive = self._by_column(margins_of(rows)) >= 0
             return Y[rows].T.astype(np.float32) @ positive.astype(np.float32)
 
-        positives = np.zeros(self.codes_.shape)
-        pieces = self._blocks(len(Y))
+        positives, pieces = np.zeros(self.codes_.shape), self._blocks(len(Y))
         for batch in blocks(len(pieces), 64):
-            counts = run_tasks(count_positives, pieces[batch], self.n_jobs, "Weighing classifiers")
-            positives += sum(counts)
-        self.code_weights_ = recall_weights(self.codes_, positives, Y.sum(axis=0))
+            positives += sum(run_tasks(count, pieces[batch], self.n_jobs, "Weighing classifiers"))
+        return positives
+
+    def _fit_weights(self, positives: np.ndarray, tags: ternary.Candidates) -> None:
+        self.code_weights_ = recall_weights(self.codes_, positives, tags.rows_by_tag)
         self._warn_of_uncovered_tags()
 
-    def _draw_codes(self, Y: TagMatrix, rng: np.random.Generator) -> np.ndarray:
-        n_rows, n_tags = Y.shape
+    def _draw_codes(self, tags: ternary.Candidates, rng: np.random.Generator) -> np.ndarray:
+        n_tags = tags.n_tags
         check_number("n_zeros", self.n_zeros, 0, len(self.classes_) - 2, whole=True, words=["auto"])
         check_number("code_length", self.code_length, 1, 10**6, whole=True, words=["auto"])
         auto_length = self.code_length == "auto"
         length = ternary.default_code_length(n_tags) if auto_length else int(self.code_length)
+        # Rows on a cluster are coded a shard at a time, elsewhere.
+        n_rows = tags.n_rows if tags.are_here else 1
         require_memory(2 * n_rows * length, f"coding {n_rows:,} rows in {length:,} columns")
         if self.n_zeros == "auto":
-            return ternary.draw_code_book(Y, length, None, rng)
+            return ternary.draw_code_book(tags, length, None, rng)
         # Tags with a constant score are zero in every column, and count towards z.
         n_constant = len(self.classes_) - n_tags
-        return ternary.draw_code_book(Y, length, max(0, int(self.n_zeros) - n_constant), rng)
+        return ternary.draw_code_book(tags, length, max(0, int(self.n_zeros) - n_constant), rng)
 
     def _train(self, X: Matrix, targets: np.ndarray, rng: np.random.Generator) -> Training:
         if self.estimator is None:
@@ -215,9 +229,14 @@ class PAMB(Tagger):
         if len(uncovered):
             names = quoted(self.tag_names_[tag] for tag in uncovered)
             message = f"no eligible column recognises these tags, so they rank last: {names}"
-            warnings.warn(message, DataWarning, stacklevel=5)
+            warnings.warn(message, DataWarning, stacklevel=6)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._takes_kernel()
         return tags
+
+
+def with_rival(Y: TagMatrix) -> TagMatrix:
+    """A lone tag has no rival, so it is set against its own absence."""
+    return np.hstack([Y, ~Y]) if Y.shape[1] == 1 else Y

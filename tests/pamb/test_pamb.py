@@ -30,7 +30,7 @@ X, Y, TRUTH = make_over_tagged(400, 10, 6)
 def test_default_z_is_the_papers_rounded_up_to_even_sides(n_rows, n_tags, candidates, n_zeros):
     tags = np.tile(np.arange(n_tags) < candidates, (n_rows, 1))
     tags[0] = True  # A mean of 7.001 must count as 7.
-    assert ternary.default_n_zeros(tags) == n_zeros
+    assert ternary.default_n_zeros(ternary.Candidates.of(tags)) == n_zeros
 
 
 def test_the_worked_example_of_the_papers_figure():
@@ -61,7 +61,7 @@ def test_an_odd_number_of_used_tags_gives_sides_that_differ_by_one():
 def test_auto_moves_z_when_rows_have_too_many_tags_for_the_papers():
     features, tags, _ = make_over_tagged(300, 10, 80, false_rate=0.25)
     model = PAMB(random_state=0).fit(features, tags)
-    assert model.n_zeros_ > ternary.default_n_zeros(tags > 0)
+    assert model.n_zeros_ > ternary.default_n_zeros(ternary.Candidates.of(tags))
     assert model.code_book_.any(axis=1).all()
     with pytest.raises(InputError, match=r"no eligible column with n_zeros=2.*try n_zeros='auto'"):
         PAMB(n_zeros=2).fit(features, tags)

@@ -1,7 +1,9 @@
 """PAMB's encoding: random ternary columns, and their binary problems (Eqs. 1 and 2)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,16 +23,41 @@ _COMFORTABLE_SHARE = 0.9
 _ROWS_A_PASS = 2**14
 
 
+@dataclass
+class Candidates:
+    """What drawing columns needs to know of the rows' tags, wherever the rows are kept.
+
+    `count_sides(columns, least_rows)` is the function of that name, summed over the rows.
+    """
+
+    n_rows: int
+    n_tagged_rows: int
+    rows_by_tag: np.ndarray
+    count_sides: Callable[[np.ndarray, int], np.ndarray]
+    are_here: bool = True
+
+    @classmethod
+    def of(cls, Y: TagMatrix) -> "Candidates":
+        """Rows in memory."""
+        Y = np.require(Y, bool, "CW")
+        return cls(len(Y), np.count_nonzero(Y.any(axis=1)), Y.sum(axis=0), partial(count_sides, Y))
+
+    @property
+    def n_tags(self) -> int:
+        """The number of tags."""
+        return len(self.rows_by_tag)
+
+
 def default_code_length(n_tags: int) -> int:
     """The paper's L."""
     return math.ceil(100 * math.log2(n_tags))
 
 
-def default_n_zeros(Y: TagMatrix) -> int:
+def default_n_zeros(tags: Candidates) -> int:
     """The paper's z, rounded up so that both sides of a column have as many tags."""
-    n_rows, n_tags = Y.shape
+    n_rows, n_tags = tags.n_rows, tags.n_tags
     # One decimal, as in the paper's tables: otherwise a mean of 7.001 would move z by two.
-    candidates = round(np.count_nonzero(Y) / np.count_nonzero(Y.any(axis=1)), 1)
+    candidates = round(int(tags.rows_by_tag.sum()) / int(tags.n_tagged_rows), 1)
     # The paper's "sufficient" sets have about as many rows as there are tag sets, or more.
     sufficient = 2 * n_rows >= 2**n_tags
     n_zeros = math.floor(candidates) if sufficient else math.ceil(candidates + 2)
@@ -38,15 +65,14 @@ def default_n_zeros(Y: TagMatrix) -> int:
 
 
 def draw_code_book(
-    Y: TagMatrix, length: int, n_zeros: int | None, rng: np.random.Generator
+    tags: Candidates, length: int, n_zeros: int | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw `length` eligible columns that cover every tag they can; tags × length, of ±1 and 0.
 
     With `n_zeros=None`, the paper's z is used unless hardly any of its columns are eligible.
     """
-    drawer = _Drawer(np.require(Y, bool, "CW"), rng)
-    n_tags = Y.shape[1]
-    wanted = default_n_zeros(Y) if n_zeros is None else n_zeros
+    drawer = _Drawer(tags, rng)
+    wanted = default_n_zeros(tags) if n_zeros is None else n_zeros
     batch = max(length, _TRIAL_COLUMNS)
     columns = drawer.eligible(wanted, batch)
     if n_zeros is None and columns.shape[1] < _USABLE_SHARE * batch:
@@ -62,7 +88,8 @@ def draw_code_book(
         raise InputError(
             f"PAMB found no eligible column with {tried}: a column needs {LEAST_ROWS_A_SIDE} rows "
             f"on each side, and {drawer.least_rows} in all, whose tags avoid the other side "
-            f"({len(Y)} rows, {np.count_nonzero(Y) / len(Y):.1f} of {n_tags} tags a row); {advice}"
+            f"({tags.n_rows} rows, {tags.rows_by_tag.sum() / tags.n_rows:.1f} of {tags.n_tags} "
+            f"tags a row); {advice}"
         )
     # Algorithm 1 draws with replacement, so where few columns are eligible it repeats them too.
     code_book = np.ascontiguousarray(columns[:, np.arange(length) % columns.shape[1]])
@@ -78,6 +105,17 @@ def binary_targets(Y: TagMatrix, columns: np.ndarray) -> np.ndarray:
     return targets
 
 
+def count_sides(Y: TagMatrix, columns: np.ndarray, least_rows: int) -> np.ndarray:
+    """Each column's number of rows, and its positive less its negative ones, until eligible."""
+    counts = np.zeros((2, columns.shape[1]), int)
+    for start in range(0, len(Y), _ROWS_A_PASS):
+        open_ = np.flatnonzero(~_large_enough(counts, least_rows))
+        targets = binary_targets(Y[start : start + _ROWS_A_PASS], columns[:, open_])
+        counts[0, open_] += np.abs(targets).sum(axis=0, dtype=np.int16)
+        counts[1, open_] += targets.sum(axis=0, dtype=np.int16)
+    return counts
+
+
 def distinct_problems(code_book: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merge columns that are equal up to sign: `code_book == distinct[:, problem] * sign`."""
     sign = code_book[(code_book != 0).argmax(axis=0), np.arange(code_book.shape[1])]
@@ -89,17 +127,16 @@ def distinct_problems(code_book: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
 
 @dataclass
 class _Drawer:
-    Y: TagMatrix
+    tags: Candidates
     rng: np.random.Generator
 
     @property
     def least_rows(self) -> int:
-        return max(math.ceil(LEAST_SHARE_OF_ROWS * len(self.Y)), 2 * LEAST_ROWS_A_SIDE)
+        return max(math.ceil(LEAST_SHARE_OF_ROWS * self.tags.n_rows), 2 * LEAST_ROWS_A_SIDE)
 
     def eligible(self, n_zeros: int, n_draws: int, with_tag: int | None = None) -> np.ndarray:
         """Draw columns, and keep those whose binary problem is large enough."""
-        n_tags = self.Y.shape[1]
-        n_used = n_tags - n_zeros
+        n_used = self.tags.n_tags - n_zeros
         column = np.repeat(np.int8([1, -1, 0]), [n_used - n_used // 2, n_used // 2, n_zeros])
         columns = self.rng.permuted(np.tile(column, (n_draws, 1)), axis=1)
         if n_used % 2:
@@ -110,19 +147,14 @@ class _Drawer:
             moved = columns[draws, donor]
             columns[draws, donor] = columns[:, with_tag]
             columns[:, with_tag] = moved
-        return columns.T[:, self._large_enough(columns.T)]
+        counts = self.tags.count_sides(columns.T, self.least_rows)
+        return columns.T[:, _large_enough(counts, self.least_rows)]
 
-    def _large_enough(self, columns: np.ndarray) -> np.ndarray:
-        n_used, balance = np.zeros((2, columns.shape[1]), int)
-        enough = np.zeros(columns.shape[1], bool)
-        for start in range(0, len(self.Y), _ROWS_A_PASS):
-            open_ = np.flatnonzero(~enough)
-            targets = binary_targets(self.Y[start : start + _ROWS_A_PASS], columns[:, open_])
-            balance[open_] += targets.sum(axis=0, dtype=np.int16)
-            n_used[open_] += np.abs(targets).sum(axis=0, dtype=np.int16)
-            smaller_side = (n_used - np.abs(balance)) // 2
-            enough = (n_used >= self.least_rows) & (smaller_side >= LEAST_ROWS_A_SIDE)
-        return enough
+
+def _large_enough(counts: np.ndarray, least_rows: int) -> np.ndarray:
+    n_used, balance = counts
+    smaller_side = (n_used - np.abs(balance)) // 2
+    return (n_used >= least_rows) & (smaller_side >= LEAST_ROWS_A_SIDE)
 
 
 def _workable_n_zeros(drawer: _Drawer) -> int:
@@ -130,7 +162,7 @@ def _workable_n_zeros(drawer: _Drawer) -> int:
 
     Where rows have many tags, small sides keep the most rows in each binary problem.
     """
-    n_tags = drawer.Y.shape[1]
+    n_tags = drawer.tags.n_tags
     sides = np.unique(np.geomspace(1, n_tags // 2, 16).round().astype(int))
     best, best_count = n_tags - 2, 0
     for n_zeros in n_tags - 2 * sides:

@@ -1,22 +1,127 @@
-"""SVMs for many rows, in time and memory linear in their number."""
+"""SVMs for many rows, in time linear in their number and in bounded memory.
+
+The rows are dealt into shards as if at random. Each shard fits linear SVMs on features that all
+shards share, and the weights are averaged (Zhang, Duchi and Wainwright, JMLR 2015). A shard
+depends only on the rows' numbers, so one machine and a cluster get the same model.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
 from labelsieve.kernels import Kernel
 from labelsieve.kernels.nystrom import Nystrom
-from labelsieve.memory import available_bytes, require_memory
-from labelsieve.reporting import note
-from labelsieve.solvers.linear import LinearSolution, solve_linear
-from labelsieve.solvers.machines import KernelMachines, Training
+from labelsieve.memory import require_memory
+from labelsieve.reporting import note, progress
+from labelsieve.solvers.linear import LinearModel, solve_linear
+from labelsieve.solvers.machines import KernelMachines, Machines, Training
 from labelsieve.validation import Matrix
 
-_LEAST_RANK, _MOST_RANK = 256, 1024
-_MOST_FEATURE_BYTES = 2**31
+SAMPLE_ROWS = 20_480
+SHARD_ROWS = 2**17
+
+# Raw features take less room than a kernel's, and a shard returns a weight for each of them.
+_LINEAR_SHARD_FACTOR = 4
+_LEAST_RANK, _MOST_RANK = 512, 1024
+# Between those ranks, rows × rank stays at this, and with it the time.
+_FEATURE_CELLS = 2**29
 # Few landmarks share any feature with a row this sparse and wide, so a low rank says little of it.
 _WIDE = 2000
 # Two passes over this many rows already come close to the optimum; fewer rows get more passes.
 _ROW_VISITS = 200_000
+
+
+@dataclass
+class ShardFit:
+    """The sum of some shards' models, and which problems converged in all of them."""
+
+    model: LinearModel
+    converged: np.ndarray
+
+    def __add__(self, other: "ShardFit") -> "ShardFit":
+        a, b = self.model, other.model
+        if a.features is None or b.features is None:
+            features, coef = None, a.coef + b.coef
+        else:
+            features = np.union1d(a.features, b.features)
+            coef = np.zeros((len(features), len(a.intercept)), a.coef.dtype)
+            coef[np.searchsorted(features, a.features)] = a.coef
+            coef[np.searchsorted(features, b.features)] += b.coef
+        model = LinearModel(coef, a.intercept + b.intercept, features)
+        return ShardFit(model, self.converged & other.converged)
+
+
+@dataclass
+class ShardSolver:
+    """What all shards share. Without `low_rank`, the SVMs are linear in the features."""
+
+    low_rank: Nystrom | None
+    C: float
+    n_shards: int
+
+    @classmethod
+    def plan(
+        cls,
+        sample: Matrix,
+        n_rows: int,
+        kernel_name: str,
+        C: float,
+        gamma: float | str,
+        rng: np.random.Generator,
+    ) -> "ShardSolver":
+        """Choose the features, from the rows that `sample_rows` named."""
+        if kernel_name == "linear" or (sparse.issparse(sample) and sample.shape[1] > _WIDE):
+            note(f"Training linear SVMs by a few passes over the {n_rows:,} rows")
+            if kernel_name == "rbf":
+                C *= _slope_of_rbf(sample, gamma)
+            return cls(None, C, -(-n_rows // (_LINEAR_SHARD_FACTOR * SHARD_ROWS)))
+        rank = min(
+            n_rows, int(np.clip(_FEATURE_CELLS // n_rows // 64 * 64, _LEAST_RANK, _MOST_RANK))
+        )
+        note(f"Approximating the kernel of {n_rows:,} rows at rank {rank:,}")
+        low_rank = Nystrom.fit(sample, Kernel.for_rows(sample, "rbf", gamma), rank, rng)
+        return cls(low_rank, C, -(-n_rows // SHARD_ROWS))
+
+    @property
+    def name(self) -> str:
+        """The form of the model."""
+        return "linear" if self.low_rank is None else "low-rank"
+
+    def shard_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Each row's shard. A hash gives every shard a fair share of sorted or periodic rows."""
+        mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        return ((mixed >> np.uint64(32)) * np.uint64(self.n_shards) >> np.uint64(32)).astype(int)
+
+    def solve(self, X: Matrix, targets: np.ndarray, n_jobs: int | None) -> ShardFit:
+        """Fit one shard by a few passes."""
+        n_rows = X.shape[0]
+        if self.low_rank is not None:
+            rank = len(self.low_rank.basis)
+            require_memory(4 * n_rows * rank, f"a kernel of rank {rank} on {n_rows:,} rows")
+            X = self.low_rank.transform(X, n_jobs)
+        passes = int(np.clip(_ROW_VISITS // n_rows, 2, 100))
+        # Each row stands for one in every shard, which keeps the penalty that of the whole problem.
+        C = self.C * self.n_shards
+        found = solve_linear(
+            X, targets, C, tol=0.1, max_passes=passes, n_jobs=n_jobs, description="Training SVMs"
+        )
+        return ShardFit(found.model, found.converged)
+
+    def average(self, total: ShardFit) -> Machines:
+        """The machines, from the sum over all shards."""
+        coef, intercept = total.model.coef / self.n_shards, total.model.intercept / self.n_shards
+        if self.low_rank is None:
+            return LinearModel(coef, intercept, total.model.features)
+        basis, coef = self.low_rank.basis, np.ascontiguousarray((self.low_rank.whitening @ coef).T)
+        support = np.arange(len(basis))
+        return KernelMachines(basis, support, coef, intercept.astype(np.float32), total.converged)
+
+
+def sample_rows(n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows that choose the kernel's width and landmarks, in order."""
+    return np.sort(rng.choice(n_rows, min(n_rows, SAMPLE_ROWS), replace=False))
 
 
 def train_approximately(
@@ -28,34 +133,20 @@ def train_approximately(
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Training:
-    """Fit linear SVMs by a few passes, on a low-rank form of the kernel where that helps."""
+    """Fit rows in memory, a shard at a time."""
     n_rows = X.shape[0]
+    solver = ShardSolver.plan(X[sample_rows(n_rows, rng)], n_rows, kernel_name, C, gamma, rng)
+    shard_of, is_whole = solver.shard_of(np.arange(n_rows)), solver.n_shards == 1
+    with progress(None if is_whole else "Shards", solver.n_shards) as advance:
 
-    def descend(features: Matrix, penalty: float) -> LinearSolution:
-        passes = int(np.clip(_ROW_VISITS // n_rows, 2, 100))
-        settings = {"tol": 0.1, "max_passes": passes, "n_jobs": n_jobs}
-        return solve_linear(features, targets, penalty, **settings, description="Training SVMs")
+        def solve(shard: int) -> ShardFit:
+            rows = np.flatnonzero(shard_of == shard)
+            fit = solver.solve(*((X, targets) if is_whole else (X[rows], targets[rows])), n_jobs)
+            advance()
+            return fit
 
-    if kernel_name == "linear" or (sparse.issparse(X) and X.shape[1] > _WIDE):
-        note(f"Training linear SVMs by a few passes over the {n_rows:,} rows")
-        if kernel_name == "rbf":
-            C *= _slope_of_rbf(X, gamma)
-        linear = descend(X, C).model
-        return Training(linear, lambda rows: linear.margins(X[rows], 1), "linear")
-
-    room = min(_MOST_FEATURE_BYTES, available_bytes() // 2)
-    rank = min(n_rows, int(np.clip(room // (4 * n_rows) // 64 * 64, _LEAST_RANK, _MOST_RANK)))
-    require_memory(4 * n_rows * rank, f"a kernel of rank {rank} on {n_rows:,} rows")
-    note(f"Approximating the kernel of {n_rows:,} rows at rank {rank:,}")
-    low_rank = Nystrom.fit(X, Kernel.for_rows(X, "rbf", gamma), rank, rng)
-    features = low_rank.transform(X, n_jobs)
-    solution = descend(features, C)
-    model, basis = solution.model, low_rank.basis
-    coef = np.ascontiguousarray((low_rank.whitening @ model.coef).T)
-    machines = KernelMachines(
-        basis, np.arange(len(basis)), coef, model.intercept.astype(np.float32), solution.converged
-    )
-    return Training(machines, lambda rows: model.margins(features[rows], 1), "low-rank")
+        machines = solver.average(reduce(ShardFit.__add__, map(solve, range(solver.n_shards))))
+    return Training(machines, lambda rows: machines.margins(X[rows], 1), solver.name)
 
 
 def _slope_of_rbf(X: Matrix, gamma: float | str) -> float:

@@ -47,16 +47,7 @@ def train_svms(
     linear_tol: float = 1e-3,
 ) -> Training:
     """`fit_svms` with a choice of solver, for callers that also score the training rows."""
-    check_choice("kernel", kernel, KERNELS)
-    check_choice("solver", solver, SOLVERS)
-    check_number("C", C, high=1e20, above=True)
-    n_rows = X.shape[0]
-    if kernel == "precomputed" and solver == "approximate":
-        raise InputError("a precomputed kernel cannot be approximated; use solver='exact'")
-    if solver == "auto" and kernel != "precomputed":
-        fits = kernel == "linear" or fits_in_memory(_EXACT_MEMORY_FACTOR * gram_bytes(n_rows))
-        solver = "exact" if fits and n_rows <= MOST_EXACT_ROWS else "approximate"
-    if solver == "approximate":
+    if needs_approximation(X.shape[0], kernel, C, solver):
         return train_approximately(X, targets, kernel, C, gamma, make_rng(random_state), n_jobs)
     if kernel == "linear":
         model = _linear_svms(X, targets, C, linear_tol, n_jobs)
@@ -70,6 +61,19 @@ def train_svms(
         gram = basis.gram(n_jobs)
     machines = KernelMachines.from_solution(solve_svms(gram, targets, C, n_jobs=n_jobs), basis)
     return Training(machines, lambda rows: machines.margins_from_kernel(gram[:, rows]))
+
+
+def needs_approximation(n_rows: int, kernel: str, C: float, solver: str) -> bool:
+    """Check the settings, and choose between the exact solver and the approximate one."""
+    check_choice("kernel", kernel, KERNELS)
+    check_choice("solver", solver, SOLVERS)
+    check_number("C", C, high=1e20, above=True)
+    if kernel == "precomputed" and solver == "approximate":
+        raise InputError("a precomputed kernel cannot be approximated; use solver='exact'")
+    if solver != "auto" or kernel == "precomputed":
+        return solver == "approximate"
+    fits = kernel == "linear" or fits_in_memory(_EXACT_MEMORY_FACTOR * gram_bytes(n_rows))
+    return not fits or n_rows > MOST_EXACT_ROWS
 
 
 def _linear_svms(
