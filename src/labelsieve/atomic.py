@@ -20,6 +20,9 @@ def check_output(path: str | PathLike[str], inputs: Iterable[Path | None] = ()) 
     for source in inputs:
         if source is not None and path.exists() and source.exists() and path.samefile(source):
             raise InputError(f"{path} is also an input; write to another file")
+        is_inside = source is not None and source.resolve() in path.resolve().parents
+        if is_inside and path.suffix.lower() in (".parquet", ".pq"):
+            raise InputError(f"{path} would be part of the input {source}; write it elsewhere")
 
 
 @contextmanager

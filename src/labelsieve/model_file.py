@@ -85,6 +85,8 @@ def is_model_file(path: str | PathLike[str]) -> bool:
     """Whether a file is meant as a model, even a damaged one."""
     if Path(path).suffix.lower() == ".lsv":
         return True
+    if Path(path).is_dir():
+        return False
     with Path(path).open("rb") as file:
         start = file.read(30 + len(_MANIFEST))
     return start.startswith(b"PK") and start.endswith(_MANIFEST.encode())

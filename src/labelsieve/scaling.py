@@ -1,6 +1,7 @@
 """Feature scaling, chosen by what the matrix holds and never by how it is stored."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -38,10 +39,18 @@ class Scaler(Storable):
         """
         check_choice("scale", scale, SCALES)
         X = by_content(X)
-        scaler = cls(sparse.issparse(X))
+        if scale is None:
+            return cls(sparse.issparse(X))
+        return cls.from_moments(*column_moments(X), sparse.issparse(X), scale)
+
+    @classmethod
+    def from_moments(
+        cls, mean: np.ndarray, variance: np.ndarray, is_sparse: bool, scale: str | None
+    ) -> "Scaler":
+        """`fit`, from each column's mean and variance and whether the matrix is mostly zero."""
+        scaler = cls(is_sparse)
         if scale is None:
             return scaler
-        mean, variance = column_moments(X)
         shares_unit = variance.max() <= _DOMINANT_SHARE * variance.sum()
         if scale == "auto" and scaler.sparse_output and shares_unit:
             return scaler
@@ -63,8 +72,13 @@ def by_content(X: Matrix) -> Matrix:
     """Store a matrix as CSR if it is mostly zero, and otherwise as a dense array."""
     if sparse.issparse(X):
         X = to_csr(X)
-        return X if X.nnz < _MOSTLY_ZERO * X.shape[0] * X.shape[1] else X.toarray()
-    return to_csr(X) if np.count_nonzero(X != 0) < _MOSTLY_ZERO * X.size else X
+        return X if is_mostly_zero(X.nnz, X.shape) else X.toarray()
+    return to_csr(X) if is_mostly_zero(np.count_nonzero(X != 0), X.shape) else X
+
+
+def is_mostly_zero(n_nonzero: Any, shape: tuple[int, ...]) -> bool:
+    """Whether a matrix with so many entries is better stored as CSR."""
+    return bool(n_nonzero < _MOSTLY_ZERO * shape[0] * shape[1])
 
 
 def sparse_centre(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -63,8 +63,25 @@ class FeatureEncoder(Storable):
             self.terms[name], block = Terms.fit_transform(frame[name])
             blocks.append(block)
         if self.n_numbers:
-            self.factors = self._fit_factors(numbers)
+            self.factors = self._fit_factors(*column_moments(numbers))
         return self._joined(numbers, blocks)
+
+    @classmethod
+    def from_totals(
+        cls,
+        layout: Layout,
+        mean: np.ndarray,
+        variance: np.ndarray,
+        categories: dict[str, Categories],
+        terms: dict[str, Terms],
+    ) -> "FeatureEncoder":
+        """The encoder of rows kept elsewhere. The moments are those of the numbers once filled."""
+        encoder = cls(layout)
+        encoder.categories, encoder.terms = categories, terms
+        encoder.n_numbers, encoder.means = len(mean), mean
+        is_mixed = len(mean) and (categories or terms)
+        encoder.factors = encoder._fit_factors(mean, variance) if is_mixed else None
+        return encoder
 
     def transform(self, X: Any) -> Matrix:
         """Encode new rows. A frame's columns are matched by name."""
@@ -117,10 +134,9 @@ class FeatureEncoder(Storable):
         np.copyto(numbers, fill, where=np.isnan(numbers), casting="same_kind")
         return numbers
 
-    def _fit_factors(self, numbers: np.ndarray) -> np.ndarray:
+    def _fit_factors(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """Plain numbers share one unit of variance, and each list of numbers has one."""
         assert self.layout is not None
-        mean, variance = column_moments(numbers)
         variance[np.sqrt(variance) <= 1e-13 * np.abs(mean)] = np.inf
         share = min(_LARGEST_VARIANCE, 1 / max(1, len(self.layout.columns_of("number"))))
         factors, start = np.sqrt(share / variance), 0

@@ -57,19 +57,21 @@ class Terms(Storable):
     @classmethod
     def fit_transform(cls, column: "pl.Series") -> tuple["Terms", Any]:
         """Learn the commonest words that are in two rows or more, and encode the rows."""
-        import polars as pl
-
-        pieces = _in_blocks(_tokens, column)
-        seen = pl.concat(run_tasks(lambda piece: piece[0].unique(), pieces, None)).unique().sort()
-        known = pl.Enum(seen)
-        counts = sparse.vstack(run_tasks(lambda piece: _count(*piece, known), pieces, None), "csr")
+        seen, counts = count_words(column)
         n_rows_with = np.bincount(counts.indices, minlength=len(seen))
+        terms, kept = cls.choose(seen, n_rows_with, len(column))
+        return terms, terms._weigh(counts[:, kept])
+
+    @classmethod
+    def choose(
+        cls, seen: "pl.Series", n_rows_with: np.ndarray, n_rows: int
+    ) -> tuple["Terms", np.ndarray]:
+        """Pick from sorted words by the number of rows with each. Returns their positions too."""
         commonest = np.argsort(-n_rows_with, kind="stable")[:MAX_TERMS]
         repeated = commonest[n_rows_with[commonest] > 1]
-        kept = np.sort(repeated if len(column) >= _FEW_ROWS and len(repeated) else commonest)
-        weights = 1 + np.log((1 + len(column)) / (1 + n_rows_with[kept]))
-        terms = cls(seen.gather(kept).to_list(), weights)
-        return terms, terms._weigh(counts[:, kept])
+        kept = np.sort(repeated if n_rows >= _FEW_ROWS and len(repeated) else commonest)
+        weights = 1 + np.log((1 + n_rows) / (1 + n_rows_with[kept]))
+        return cls(seen.gather(kept).to_list(), weights), kept
 
     def transform(self, column: "pl.Series") -> Any:
         """Rows of unit length, or of zeros where no word is known."""
@@ -84,6 +86,17 @@ class Terms(Storable):
         rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
         values /= np.sqrt(np.bincount(rows, values**2, counts.shape[0]))[rows]
         return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+
+
+def count_words(column: "pl.Series") -> tuple["pl.Series", Any]:
+    """All the words of a column, sorted, and how often each row has each."""
+    import polars as pl
+
+    pieces = _in_blocks(_tokens, column)
+    seen = pl.concat(run_tasks(lambda piece: piece[0].unique(), pieces, None)).unique().sort()
+    known = pl.Enum(seen)
+    counts = sparse.vstack(run_tasks(lambda piece: _count(*piece, known), pieces, None), "csr")
+    return seen, counts
 
 
 def _folded_cells(column: "pl.Series") -> dict[str, str]:

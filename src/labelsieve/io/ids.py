@@ -12,8 +12,8 @@ from labelsieve.io.table import Table, as_text
 class Ids:
     """Reads each batch's ids. To find a repeat it keeps only a hash and a row number of each."""
 
-    def __init__(self) -> None:
-        self.n_rows = 0
+    def __init__(self, n_rows_before: int = 0) -> None:
+        self.n_rows = n_rows_before
         self.hashes: list[np.ndarray] = []
         self.rows: list[np.ndarray] = []
         self.row_word = self.column = ""
@@ -33,8 +33,13 @@ class Ids:
 
     def check(self) -> None:
         """Refuse an id that is in two batches."""
-        if len(self.hashes) > 1 and len(twice := _repeats(hashes := np.concatenate(self.hashes))):
-            self._refuse("one id", np.concatenate(self.rows)[hashes == twice[0]])
+        if len(self.hashes) > 1:
+            self.refuse_repeats(np.concatenate(self.hashes), np.concatenate(self.rows))
+
+    def refuse_repeats(self, hashes: np.ndarray, rows: np.ndarray) -> None:
+        """Stop if two of these rows have the same hash of their id."""
+        if len(twice := _repeats(hashes)):
+            self._refuse("one id", rows[hashes == twice[0]])
 
     def _refuse(self, what: str, rows: np.ndarray) -> NoReturn:
         raise InputError(

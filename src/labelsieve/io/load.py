@@ -43,6 +43,7 @@ def load_dataset(
     ----------
     path : path
         CSV or TSV, Excel, Parquet, JSON Lines, ARFF, MATLAB or LIBSVM. Text may be compressed.
+        A folder of Parquet files is read as one table.
     tags : columns, optional
         One column of tag names, or several of 0/1. For ARFF, also an XML file or a count.
     truth : columns, optional
@@ -105,7 +106,8 @@ def _read(path: Path, options: Options, like: Any, whole: bool) -> Iterator[Data
                 data = _aligned(data, width, options)
             unseen.update(data.unseen_tags)
             yield data
-    _report_unseen(unseen)
+    if options.part is None:
+        report_unseen(unseen)
 
 
 def _read_format(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
@@ -149,7 +151,8 @@ def _aligned(data: Dataset, width: int, options: Options) -> Dataset:
     return replace(data, Y=Y, truth=truth, tag_names=names, source=source, unseen_tags=unseen)
 
 
-def _report_unseen(counts: Mapping[str, int]) -> None:
+def report_unseen(counts: Mapping[str, int]) -> None:
+    """Say how often a file has tags that a model lacks."""
     if counts:
         commonest = sorted(counts, key=counts.__getitem__, reverse=True)
         note(

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from labelsieve import reporting
 from labelsieve.errors import InputError, quoted
 from labelsieve.io.dataset import Kind, Layout
 from labelsieve.io.names import pick_columns
+
+if TYPE_CHECKING:
+    from labelsieve.io.folders import Folder
 
 Columns: TypeAlias = str | Sequence[str] | None
 
@@ -21,6 +24,8 @@ class Options:
 
     A file that is read for `predicting` need not have tags.
     A table that is not a data set is read with `all_text`, and `expected` column names.
+    To read only a `part` of a folder, give what was learned from the whole: the `settled` layout
+    and the count of each of the tags' `spellings`.
     """
 
     tags: Columns = None
@@ -40,6 +45,9 @@ class Options:
     predicting: bool = False
     expected: Sequence[str] = ()
     all_text: bool = False
+    part: "Folder | None" = None
+    settled: Layout | None = None
+    spellings: dict[str, int] | None = None
     # A file that is read in batches says each thing once.
     note: Callable[[str], None] = field(default_factory=lambda: cache(reporting.note))
 

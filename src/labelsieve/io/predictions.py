@@ -1,12 +1,13 @@
 """A model's predictions for a file, as tables to write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from labelsieve.io.dataset import Dataset
 from labelsieve.io.limits import rows_per_batch
 from labelsieve.io.load import read_batches
 from labelsieve.io.writing import join_tags
@@ -28,12 +29,19 @@ def predict_file(
     `top` and `threshold` are those of `predict`, and `scores` adds a column of `confidence` for
     each tag. Other keywords are those of `load_dataset`. `write_table` takes the result.
     """
+    return predict_batches(model, read_batches(path, model, **reading), top, threshold, scores)
+
+
+def predict_batches(
+    model: Any, batches: Iterable[Dataset], top: int | None, threshold: float | None, scores: bool
+) -> Iterator[pl.DataFrame]:
+    """`predict_file`, for rows that `read_batches` gives."""
     names = model.tag_names_
     model.choose_tags(np.zeros((0, len(names))), top=top, threshold=threshold)  # Checks them.
     clash = {"id", "tags"} & set(names) or len(set(names)) < len(names)
     headings = [f"{at + 1}: {name}" for at, name in enumerate(names)] if clash else names
     with progress("Tagging rows", None) as advance:
-        for batch in read_batches(path, model, **reading):
+        for batch in batches:
             for rows in blocks(len(batch), rows_per_batch(len(names))):
                 margins = model.decision_function(batch.X[rows])
                 chosen = model.choose_tags(margins, top=top, threshold=threshold)

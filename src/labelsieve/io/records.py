@@ -1,7 +1,9 @@
 """JSON Lines and Parquet, whose values come with their types."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -40,19 +42,28 @@ def read_json(path: Path, options: Options) -> Iterator[Table]:
         line += len(lines)
 
 
-def read_parquet(path: Path, options: Options) -> Iterator[Table]:
-    """Yield a Parquet file in slices."""
-    try:
-        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        check_limit(len(scan.collect_schema()), MAX_COLUMNS, "columns")
-        start, size = 0, 1024
-        while (frame := scan.slice(start, size).collect()).height:
+def read_parquet(
+    path: Path, options: Options, start: int = 0, stop: int = sys.maxsize
+) -> Iterator[Table]:
+    """Yield a Parquet file, or a run of its rows, in slices."""
+    with scanned_parquet(path) as scan:
+        size = 1024
+        while start < stop and len(frame := scan.slice(start, min(size, stop - start)).collect()):
             while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
                 frame = frame.with_columns(pl.col(nested[0]).name.prefix_fields(f"{nested[0]}."))
                 frame = frame.unnest(nested[0])
             yield Table(frame, np.arange(frame.height) + start + 1)
             start += frame.height
             size = max(1024, int(_SLICE_BYTES * frame.height / (frame.estimated_size() + 1)))
+
+
+@contextmanager
+def scanned_parquet(path: Path) -> Iterator[pl.LazyFrame]:
+    """A Parquet file to query. What goes wrong in doing so is bad input."""
+    try:
+        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        check_limit(len(scan.collect_schema()), MAX_COLUMNS, "columns")
+        yield scan
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"it is damaged or not a Parquet file ({first_line(error)})") from error
 

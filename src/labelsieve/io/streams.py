@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK_BYTES = 2**23
+PARQUET_SUFFIXES = (".parquet", ".pq")
 
 # One accent in a tag is too little to tell code pages apart, and a guess that changed between the
 # training file and the next would split every word in two. Other code pages must be named.
@@ -30,7 +31,7 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 _SUFFIXES = {
     "csv": (".csv", ".tsv", ".tab"),
     "excel": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
-    "parquet": (".parquet", ".pq"),
+    "parquet": PARQUET_SUFFIXES,
     "json": (".jsonl", ".ndjson", ".json"),
     "arff": (".arff",),
     "matlab": (".mat",),
@@ -40,6 +41,8 @@ _SUFFIXES = {
 
 def format_of(path: Path) -> str:
     """Name the format by the file's suffix. Plain text is told apart by its first lines."""
+    if path.is_dir():
+        return "folder"
     suffix = plain_suffix(path)
     for name, suffixes in _SUFFIXES.items():
         if suffix in suffixes:
@@ -74,19 +77,19 @@ def open_bytes(path: Path, mode: str = "rb") -> Any:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path, name: Path | None = None) -> Iterator[None]:
     """Put the file's name in front of whatever goes wrong in reading it."""
     try:
-        if path.exists() and not path.is_file():
-            raise InputError("it is a folder or a pipe; name a file")
-        if not path.stat().st_size:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InputError("it is a pipe or a device; name a file")
+        if not (path.is_dir() or path.stat().st_size):
             raise InputError("the file is empty")
         yield
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
+        raise type(error)(f"{name or path}: {error}") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or f"the file is damaged ({first_line(error)})"
-        raise InputError(f"{path}: {cause}") from error
+        raise InputError(f"{name or path}: {cause}") from error
 
 
 def first_line(error: BaseException) -> str:

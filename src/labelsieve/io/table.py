@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, NoReturn
@@ -22,6 +22,7 @@ class Table:
 
     `decimal` is the decimal mark that the file shows, and `separator` is that of a CSV file.
     `columns` names all of the file's columns, even after some have been taken out of `frame`.
+    In a folder, `origin` turns a row's number into its file and its row there.
     """
 
     frame: pl.DataFrame
@@ -32,13 +33,16 @@ class Table:
     separator: str | None = None
     sheet: str | None = None
     columns: list[str] = field(default_factory=list)
+    origin: Callable[[int], str] | None = None
 
     def __post_init__(self) -> None:
         self.columns = self.columns or self.frame.columns
 
     def place(self, row: int, column: str) -> str:
         """Where a cell is."""
-        return f"{self.row_word} {self.rows[row]}, column {column!r}"
+        number = self.rows[row]
+        where = self.origin(number) if self.origin else f"{self.row_word} {number}"
+        return f"{where}, column {column!r}"
 
     def refuse(self, column: str, bad: Any, why: str) -> NoReturn:
         """Stop at the first cell for which `bad` is true, and show it."""

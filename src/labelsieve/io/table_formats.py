@@ -9,6 +9,7 @@ import polars as pl
 from labelsieve.errors import InputError
 from labelsieve.io import streams
 from labelsieve.io.delimited import read_delimited
+from labelsieve.io.folders import Folder
 from labelsieve.io.header import check_cell_lengths, data_rows
 from labelsieve.io.options import Options
 from labelsieve.io.records import read_json, read_parquet
@@ -29,6 +30,8 @@ def read_blocks(path: Path, options: Options) -> Iterator[Table]:
             parts = read_json(path, options)
         case "parquet":
             parts = read_parquet(path, options)
+        case "folder":
+            parts = (options.part or Folder.open(path)).read(options)
         case _:
             raise InputError("it is not a table; use CSV, Excel, Parquet or JSON Lines")
     is_empty, is_said = True, bool(options.encoding)

@@ -32,7 +32,7 @@ _TRIAL_ROWS = 1000
 
 def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
     """Yield the file as one data set, or as one for each batch of rows."""
-    blocks, builder = read_blocks(path, options), _Builder(path, options)
+    blocks, builder = read_blocks(path, options), Builder(path, options)
     if options.trained_features and not whole:
         for block in blocks:
             for rows in slices(len(block.rows), rows_per_batch(len(options.tag_names or []))):
@@ -50,7 +50,7 @@ def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]
             return
         # The first block was misleading, which is rare enough to start again.
         del split, data
-        blocks, builder = read_blocks(path, options), _Builder(path, options)
+        blocks, builder = read_blocks(path, options), Builder(path, options)
     yield builder.build(join_blocks(blocks))
 
 
@@ -80,12 +80,12 @@ def _sure_numbers(path: Path, first: Table, options: Options) -> list[str]:
     return features if is_settled and layout.group not in features else []
 
 
-class _Builder:
+class Builder:
     """Makes a data set of each batch of a table. The first batch settles the layout."""
 
     def __init__(self, path: Path, options: Options) -> None:
-        self.path, self.options, self.ids = path, options, Ids()
-        self.layout: Layout | None = None
+        self.path, self.options, self.layout = path, options, options.settled
+        self.ids = Ids(options.part.rows.start if options.part else 0)
 
     def build(
         self, table: Table, features: dict[str, Kind] | None = None, X: Any = None
@@ -142,6 +142,8 @@ def _read_tags(table: Table, layout: Layout, options: Options) -> Tags:
     if options.tag_names is not None:
         are_flags = fold(layout.tags[0]) in map(fold, options.tag_names)
         are_flags = are_flags or (given.width > 1 and holds_flags(given))
+    elif options.settled:
+        are_flags = options.settled.tag_separator is None
     else:
         are_flags = not options.tag_separator and holds_flags(given, 0.5 if given.width > 1 else 1)
     if not are_flags:

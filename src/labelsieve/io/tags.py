@@ -1,7 +1,7 @@
 """Tags in a table: cells of names such as `cat|dog`, or one column of 0 and 1 for each tag."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -85,11 +85,10 @@ def read_flags(table: Table, columns: Sequence[str], options: Options) -> np.nda
 def read_names(table: Table, given: Sequence[str], truth: Sequence[str], options: Options) -> Tags:
     """Read columns whose cells name tags."""
     columns = [*given, *truth]
-    separator = options.tag_separator or _infer_separator(table.frame[columns], options)
+    separator = options.tag_separator or (options.settled and options.settled.tag_separator)
+    separator = separator or _infer_separator(table.frame[columns], options)
     split = {name: _split_column(table, name, separator) for name in columns}
-    counts = pl.concat(own.pairs for own in split.values()).group_by("tag").agg(pl.sum("count"))
-    check_limit(len(counts), 4 * MAX_TAGS, "different spellings of tags")
-    written = {tag: count for tag, count in counts.iter_rows() if tag and fold(tag)}
+    written = options.spellings or _count(split.values())
     parts = _split_further(written, options)
     spellings: Counter[str] = Counter()
     for tag, count in written.items():
@@ -117,6 +116,17 @@ def read_names(table: Table, given: Sequence[str], truth: Sequence[str], options
         return tags
 
     return Tags(matrix(given), matrix(truth) if truth else None, names, separator)
+
+
+def count_spellings(table: Table, columns: Sequence[str], separator: str) -> Counter[str]:
+    """How often each tag is written in these columns, spelled as it is there."""
+    return _count(_split_column(table, name, separator) for name in columns)
+
+
+def _count(columns: Iterable[_Split]) -> Counter[str]:
+    counts = pl.concat(own.pairs for own in columns).group_by("tag").agg(pl.sum("count"))
+    check_limit(len(counts), 4 * MAX_TAGS, "different spellings of tags")
+    return Counter({tag: count for tag, count in counts.iter_rows() if tag and fold(tag)})
 
 
 def _split_column(table: Table, name: str, separator: str) -> _Split:

@@ -13,7 +13,7 @@ from labelsieve.scaling import Scaler
 from labelsieve.sieve.rows import Block, LocalRows, Rows
 from labelsieve.sieve.training import Training, train
 from labelsieve.sieve.verdicts import check_verified
-from labelsieve.sieve.weighting import refine
+from labelsieve.sieve.weighting import refine, rows_by_term
 from labelsieve.threads import blocks, run_tasks
 from labelsieve.validation import Matrix, Seed, TagMatrix, check_choice, check_number, make_rng
 
@@ -156,8 +156,13 @@ class Sieve(Tagger):
 
     def _fit_scaler(self, X: Matrix) -> tuple[Scaler, Matrix]:
         scaler, X = super()._fit_scaler(X)
+        return self._refined(scaler, X.shape, rows_by_term(X)), X
+
+    def _refined(
+        self, scaler: Scaler, shape: tuple[int, int], n_rows_with: np.ndarray | None
+    ) -> Scaler:
         weighted = self.encoder_ is not None and (self.encoder_.terms or self.encoder_.categories)
-        return refine(scaler, X) if self.scale == "auto" and not weighted else scaler, X
+        return scaler if self.scale != "auto" or weighted else refine(scaler, shape, n_rows_with)
 
     def _fit_tags(
         self, Y: Any, tag_names: Sequence[str] | None, n_rows: int, extra: dict[str, Any]

@@ -27,18 +27,25 @@ class TermScaler(Scaler):
         return sparse.csr_array((values, X.indices, X.indptr), X.shape)
 
 
-def refine(scaler: Scaler, X: Matrix) -> Scaler:
+def rows_by_term(X: Matrix) -> np.ndarray | None:
+    """How many rows have each column, if the matrix is sparse and could hold counts."""
+    if not sparse.issparse(X) or (X.nnz and X.data.min() < 0):
+        return None
+    return np.bincount(X.indices, minlength=X.shape[1])
+
+
+def refine(scaler: Scaler, shape: tuple[int, int], n_rows_with: np.ndarray | None) -> Scaler:
     """Weight counts as terms, and keep the relative spreads of many alike dense columns.
 
     In embeddings and principal components, a column's spread says how much it matters.
+    `shape` is that of the features, and `n_rows_with` their `rows_by_term`.
     """
-    if X.shape[1] < _MANY_COLUMNS:
+    if shape[1] < _MANY_COLUMNS:
         return scaler
     if scaler.factor is None:
-        if X.nnz and X.data.min() < 0:
+        if n_rows_with is None:
             return scaler
-        n_rows_with = np.bincount(X.indices, minlength=X.shape[1])
-        return TermScaler(True, factor=1 + np.log((1 + X.shape[0]) / (1 + n_rows_with)))
+        return TermScaler(True, factor=1 + np.log((1 + shape[0]) / (1 + n_rows_with)))
     varying = scaler.factor[scaler.factor > 0]
     if len(varying) < _MANY_COLUMNS or np.quantile(varying, 0.95) > _ALIKE_SPREADS * varying.min():
         return scaler
