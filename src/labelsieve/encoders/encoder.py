@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labelsieve.encoders import inputs
-from labelsieve.encoders.cache import EmbeddingCache
 from labelsieve.encoders.repository import EncoderRecord, Repository
 from labelsieve.errors import InputError
 from labelsieve.memory import require_memory
@@ -56,6 +55,9 @@ class Encoder:
         else:
             self._files = Repository.find(name)
             self.record = self._files.record()
+        # Some builds of Python lack SQLite, and only encoders need it.
+        from labelsieve.encoders.cache import EmbeddingCache
+
         self.verbose = verbose
         self._cache = EmbeddingCache(self.record.fingerprint)
 
