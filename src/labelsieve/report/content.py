@@ -58,7 +58,7 @@ def fingerprint(result: AuditResult) -> str:
     )
     words = [result.ids.tolist(), result.tag_names, describe_rows(start), pictures]
     digest = hashlib.sha256(json.dumps([*words, _earlier_verdicts(result)]).encode())
-    digest.update(np.packbits(result.given))
+    digest.update(np.packbits(result.given).tobytes())
     return digest.hexdigest()[:32]
 
 
@@ -79,7 +79,8 @@ def _cells(
         # Only suspects quote other rows, so that a page of picked rows gives away no others.
         quotes = np.isin(rows[asked], suspects)
         for at, quoting, share, *found in zip(asked, quotes, *similar, strict=True):
-            cells[at]["share"] = round(float(share), 2)
+            if not np.isnan(share):
+                cells[at]["share"] = round(float(share), 2)
             if quoting:
                 sides = zip(("with", "without"), found, strict=True)
                 cells[at] |= {side: int(row) for side, row in sides if row >= 0}

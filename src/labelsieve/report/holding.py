@@ -5,7 +5,7 @@ import polars as pl
 
 from labelsieve.auditing import AuditResult
 
-_ROWS_PER_TAG = 10
+_ROWS_EACH = 10
 
 
 def worst_rows(result: AuditResult, n: int, pairs: pl.DataFrame) -> np.ndarray:
@@ -19,12 +19,12 @@ def worst_rows(result: AuditResult, n: int, pairs: pl.DataFrame) -> np.ndarray:
     cells = cells.sort("chance", descending=True, maintain_order=True)
     worst = cells["row"].unique(maintain_order=True).head(n)
 
-    extra = []
+    extra = [cells.with_columns(rank=pl.int_range(pl.len()).over("tag"))]
     for tag, beside in pairs.select("tag", "beside").rows():
-        own = cells.filter(tag=result.tag_names.index(tag))["row"]
-        has_other = result.given[own.to_numpy(), result.tag_names.index(beside)]
-        extra.append(own.filter(has_other).head(_ROWS_PER_TAG))
-    ranked = cells.with_columns(rank=pl.int_range(pl.len()).over("tag"))
-    ranked = ranked.filter(pl.col("rank") < _ROWS_PER_TAG).sort("rank", maintain_order=True)
-    held = pl.concat([worst, *extra, ranked["row"]]).unique(maintain_order=True)
+        own = cells.filter(tag=result.tag_names.index(tag))
+        own = own.filter(result.given[own["row"].to_numpy(), result.tag_names.index(beside)])
+        extra.append(own.with_columns(rank=pl.int_range(pl.len())))
+    # Tags and pairs take turns, so that each has a row before any has two.
+    turns = pl.concat(extra).filter(pl.col("rank") < _ROWS_EACH).sort("rank", maintain_order=True)
+    held = pl.concat([worst, turns["row"]]).unique(maintain_order=True)
     return held.head(n + n // 2).to_numpy()

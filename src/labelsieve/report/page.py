@@ -23,7 +23,7 @@ _STYLES = ("page.css", "list.css")
 _SAMPLE_ROWS = 100
 _MOST_ROWS = 1000
 _MOST_PICTURES = 300
-_MOST_PAIRS = 6
+_MOST_PAIRS = 30
 _N_NAMED = 3
 
 

@@ -53,6 +53,9 @@ function openList(name, tag = "", beside = null) {
   byId("sort").value = name === "sample" ? "picked" : "worst";
   showEvidence(name === "suspects");
   setFilters(tag, beside);
+  // Work goes on where it stopped, not at the first tag that was skipped.
+  const latest = list.cells.find((cell) => marks.isLatest(cell));
+  if (latest && marks.of(latest)) list.select(list.nextOpen(latest) ?? list.current);
   showProgress();
 }
 

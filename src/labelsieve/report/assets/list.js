@@ -42,9 +42,8 @@ class List {
 
   /** Whether the cursor is in sight, so that a key cannot mark what no one is looking at. */
   get isInSight() {
-    const place = this.#lines.get(this.current)?.getBoundingClientRect();
-    const bottom = byId("bar").getBoundingClientRect().top;
-    return Boolean(place) && place.bottom > 24 && place.top < bottom - 24;
+    const place = this.#lines.get(this.current)?.querySelector(".verdicts").getBoundingClientRect();
+    return Boolean(place) && place.top >= 0 && place.bottom <= byId("bar").getBoundingClientRect().top;
   }
 
   /** Move the cursor, and with it the only tab stops of the list. */
@@ -64,7 +63,7 @@ class List {
     if (!line || !scroll) return;
     // Each card comes to the same place, so that the eyes can stay still.
     this.card.scrollIntoView({ block: "start" });
-    line.scrollIntoView({ block: "nearest" });
+    for (const part of [line, line.querySelector(".verdicts")]) part.scrollIntoView({ block: "nearest" });
   }
 
   paint() {

@@ -36,6 +36,12 @@ class Marks {
     return this.#state.list;
   }
 
+  /** Whether the last step ended on this cell. */
+  isLatest(cell) {
+    const [row, tag] = this.#state.steps.at(-1)?.at(-1) ?? [];
+    return cell.row === row && cell.tag === tag;
+  }
+
   of(cell) {
     return this.#marks.get(`${cell.row},${cell.tag}`)?.[3] ?? null;
   }
