@@ -95,7 +95,9 @@ def count_words(column: "pl.Series") -> tuple["pl.Series", Any]:
     pieces = _in_blocks(_tokens, column)
     seen = pl.concat(run_tasks(lambda piece: piece[0].unique(), pieces, None)).unique().sort()
     known = pl.Enum(seen)
-    counts = sparse.vstack(run_tasks(lambda piece: _count(*piece, known), pieces, None), "csr")
+    counts = sparse.vstack(
+        run_tasks(lambda piece: _count(piece[0], piece[1], known), pieces, None), "csr"
+    )
     return seen, counts
 
 

@@ -144,7 +144,7 @@ def _parse_regular(text: bytes, form: _Form) -> tuple[pl.DataFrame, np.ndarray, 
         last_lines, size = last_lines[outside], ends[outside][-1] + 1
         text, rest = text[:size], text[size:]
         places = np.flatnonzero(codes[:size] == separator)
-        n_separators = np.count_nonzero(np.searchsorted(quotes, places) % 2 == 0)
+        n_separators = int(np.count_nonzero(np.searchsorted(quotes, places) % 2 == 0))
     if n_separators != len(last_lines) * (len(form.columns) - 1):
         return None
     # Polars would take the point in 1.234 as a decimal mark even among decimal commas.

@@ -127,7 +127,8 @@ def is_id(column: pl.Series) -> bool:
 
 def could_be_id(column: pl.Series) -> bool:
     """Whether a column is filled, without fractions and without repeats."""
-    if column.dtype.is_nested() or column.null_count():
+    dtype = column.dtype
+    if dtype.is_nested() or column.null_count() or (dtype.is_float() and column[0] % 1):
         return False
     has_fractions = as_text(column.head(100)).str.contains(r"^-?\d+[.,]\d*[1-9]").any()
     return not has_fractions and column.n_unique() == len(column)
@@ -142,7 +143,7 @@ def _hardly_varies(column: pl.Series) -> bool:
 
 def _counts_rows(column: pl.Series) -> bool:
     """Whether the values are whole numbers in one unbroken run, in any order."""
-    if len(column) < _ENOUGH_ROWS:
+    if len(column) < _ENOUGH_ROWS or (column.dtype.is_float() and (column[0] or 0) % 1):
         return False
     start = column.head(_ENOUGH_ROWS).cast(pl.Float64, strict=False).to_numpy()
     if (start != np.round(start)).any() or len(set(start)) < len(start):

@@ -58,4 +58,5 @@ def unreadable_cells(xml: str) -> Iterator[tuple[int, int, str]]:
             attributes = xml[start : xml.find(">", start)]
             address = re.search(r'\br="([A-Z]+\d+)"', attributes)
             if address and 't="str"' not in attributes:
-                yield (*xl_cell_to_rowcol(address[1]), found[1] if found.groups() else NO_RESULT)
+                row, column = xl_cell_to_rowcol(address[1])
+                yield row, column, found[1] if found.groups() else NO_RESULT

@@ -1,7 +1,6 @@
 """From the rows of a table to a `Dataset`."""
 
-import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -92,11 +91,11 @@ class Builder:
     ) -> Dataset:
         """`features` and their matrix `X` may have been taken out of the table already."""
         layout = self.layout or _find_roles(table, self.options)
-        jobs = (
+        jobs: tuple[Callable[[], Any], ...] = (
             partial(_read_tags, table, layout, self.options),
             partial(self.ids.read, table, layout.id),
         )
-        tags, ids = run_tasks(operator.call, jobs, None)
+        tags, ids = run_tasks(lambda job: job(), jobs, None)
         if self.layout is None:
             layout.features = features or {}
             self.layout = _complete_layout(table, layout, tags, self.options)

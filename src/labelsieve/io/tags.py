@@ -163,12 +163,12 @@ def _infer_separator(frame: pl.DataFrame, options: Options) -> str:
     """The separator that most different cells use. A comma beside a `|` is part of a name."""
     columns = [as_text(sample_of(column, _SAMPLE_ROWS)) for column in frame if not is_list(column)]
     cells = {cell.strip() for column in columns for cell in column.drop_nulls().unique()}
+    trained = options.layout.tag_separator if options.layout else None
+    if trained and any(trained in cell and not is_literal(cell) for cell in cells):
+        return trained
     known = set(map(fold, options.tag_names or []))
     texts = [cell for cell in cells if not is_literal(cell) and not (known and fold(cell) in known)]
     used = Counter(next((mark for mark in SEPARATORS if mark in text), "") for text in texts)
-    trained = options.layout.tag_separator if options.layout else None
-    if trained and any(trained in text for text in texts):
-        return trained
     if any(used[mark] for mark in SEPARATORS):
         return max(SEPARATORS, key=used.__getitem__)
     if options.tag_names is None:
