@@ -49,7 +49,7 @@ class Judge:
         # Co-occurrence says which uses of a tag are wrong, not how many.
         shifted = log_odds_of(believed, _SUREST) + cooccurrence.shifts(surprises)
         balance = matching_shifts(shifted, sample.given * weights[:, None], weights @ believed)
-        size_spread = np.sqrt(np.cov(sample.given.sum(axis=1), aweights=weights, ddof=0)) + 0.3
+        size_spread = float(np.cov(sample.given.sum(axis=1), aweights=weights, ddof=0)) ** 0.5 + 0.3
         judge = cls(noise, cooccurrence, shares @ sample.given, size_spread, balance, components)
         log_odds = shifted + balance
         if components is not None:

@@ -3,6 +3,7 @@
 One eigendecomposition serves every penalty, every tag and every round.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,7 +24,6 @@ _POWER_LOG_PRIOR = (-8.0, -2.0, 0.0, -2.0)
 
 _SMALLEST_EIGENVALUE = 1e-3
 _WIDTH_ROWS = 500
-WIDTH = 0.8
 
 
 @dataclass
@@ -98,7 +98,7 @@ class KernelRidge:
             self.eigenvalues, vectors = _eigenpairs(whitening.T @ gram @ whitening)
             self.to_vectors = (whitening @ vectors / np.sqrt(self.eigenvalues)).astype(np.float32)
             vectors = np.vstack(run_tasks(lambda at: values[at] @ self.to_vectors, pieces, n_jobs))
-        self.design = partial(_design, self.basis, self.centre)
+        self.design: Callable[[Block], KernelDesign] = partial(_design, self.basis, self.centre)
         self.sample_design = KernelDesign(values, np.square(vectors, out=vectors))
 
     def fit(self, rows: Rows, targets: Targets, sample_targets: np.ndarray) -> KernelFit:
@@ -142,7 +142,9 @@ def _choose_kernel(X: Matrix, rng: np.random.Generator) -> Kernel:
     similarity = kernel.gram(some, 1)
     nearest = similarity.max(axis=1, where=similarity < 1 - 1e-4, initial=np.exp(-2))
     near = np.median(-np.log(nearest))
-    return Kernel("rbf", float(kernel.gamma * WIDTH / np.sqrt(max(near, 0.01))), kernel.centre)
+    # More rows can support a narrower kernel.
+    sharpness = np.clip(X.shape[0] ** (1 / 3) / 16, 0.5, 0.8) / np.sqrt(max(near, 0.01))
+    return Kernel("rbf", float(kernel.gamma * sharpness), kernel.centre)
 
 
 def _eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -200,13 +202,16 @@ def _design(basis: KernelBasis, centre: np.ndarray, block: Block) -> KernelDesig
     return KernelDesign(values)
 
 
-def _gram_sums(design: partial[KernelDesign], block: Block) -> Sums:
+def _gram_sums(design: Callable[[Block], KernelDesign], block: Block) -> Sums:
     values = design(block).values
     return (values.T @ values).astype(np.float64), values.sum(axis=0, dtype=np.float64)
 
 
 def _block_sums(
-    design: partial[KernelDesign], targets: Targets, groups: list[np.ndarray], block: Block
+    design: Callable[[Block], KernelDesign],
+    targets: Targets,
+    groups: list[np.ndarray],
+    block: Block,
 ) -> Sums:
     own = design(block)
     return _target_sums(own, targets(block, own), groups)

@@ -4,6 +4,7 @@ The five folds' models are solved side by side by conjugate gradients, and their
 final model, so nothing is fitted twice.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -57,7 +58,7 @@ class LinearRidge:
 
     def __init__(self, rows: Rows, rng: np.random.Generator, n_jobs: int | None) -> None:
         self.seed, self.n_jobs = int(rng.integers(2**31)), n_jobs
-        self.design = partial(_design, self.seed)
+        self.design: Callable[[Block], LinearDesign] = partial(_design, self.seed)
         self.sample_design = self.design(rows.sample)
         self.block_rows = max(1024, _TARGET_CELLS // rows.sample.given.shape[1])
         sums, squares = rows.total(_column_sums, _long_blocks(rows))
@@ -174,7 +175,7 @@ def _column_sums(block: Block) -> Sums:
 
 
 def _block_sums(
-    design: partial[LinearDesign], targets: Targets, piece_rows: int, block: Block
+    design: Callable[[Block], LinearDesign], targets: Targets, piece_rows: int, block: Block
 ) -> Sums:
     values = np.empty(block.given.shape, np.float32)
     for rows in blocks(len(block), piece_rows):
@@ -194,7 +195,7 @@ def _target_sums(design: LinearDesign, targets: np.ndarray) -> Sums:
 
 
 def _normal_sums(
-    design: partial[LinearDesign], panel: np.ndarray, offsets: np.ndarray, block: Block
+    design: Callable[[Block], LinearDesign], panel: np.ndarray, offsets: np.ndarray, block: Block
 ) -> Sums:
     own = design(block)
     X, product, totals = own.values, np.zeros_like(panel), np.zeros_like(offsets)

@@ -21,9 +21,9 @@ _SHARED_MEANS = np.array([0, 0, 0, -1.0])
 _SHARED_SPREADS = np.array([10, 10, 0.7, 2])
 _LEVEL_TO_FALSE_SPREAD, _SLOPE_SPREAD, _SIZE_SPREAD = 1.2, 0.25, 5.0
 # However badly a row scores, a tag keeps the odds that it has at about this score.
-_FLOOR_SCORE = -2.0
+_FLOOR_SCORE = -1.3
 _EQUAL_RATES, _WIDEST_SPREAD = 0.02, 2.5
-# Where the rates are in fact equal, the model's own flaws still lend rates by tag some log-evidence:
+# Where the rates are in fact equal, the model's flaws still lend rates by tag some log-evidence:
 # up to about this much for each tag, and for each tag of each row.
 _FLAWS_PER_TAG, _FLAWS_PER_CELL = 0.2, 1.5e-4
 
@@ -201,7 +201,10 @@ class GroupFit:
         peak = offset + covariance @ (gradient - precision @ offset)
         squares = (peak[: 2 * self.n_tags] ** 2).reshape(2, -1).sum(axis=1)
         settled = 1 - (covariance.diagonal() * precision.diagonal())[: 2 * self.n_tags]
-        variances = (squares + np.array([2, 0.09])) / (settled.reshape(2, -1).sum(axis=1) + (2, 1))
+        extra_tags, typical = np.array([[2, 1], [1, 0.3]])
+        variances = (squares + extra_tags * typical**2) / (
+            settled.reshape(2, -1).sum(axis=1) + extra_tags
+        )
         level, rate = np.minimum(np.sqrt(variances), _WIDEST_SPREAD)
         rate = _EQUAL_RATES if estimate.rate_spread == _EQUAL_RATES else rate
         return replace(estimate, level_spread=level, rate_spread=rate)

@@ -18,7 +18,7 @@ def tag_groups(tag_counts: np.ndarray) -> list[np.ndarray]:
 
 
 def tamed(scores: np.ndarray, tags: np.ndarray) -> np.ndarray:
-    """These tags × rows. A ridge score grows like a chance, not like log-odds, so high ones shrink."""
+    """These tags × rows. Ridge scores grow like chances, not log-odds, so high ones shrink."""
     own = scores.T[tags].astype(np.float32)
     return (np.minimum(own, _KNEE) + np.arcsinh((own - _KNEE).clip(0))).astype(np.float64)
 

@@ -79,14 +79,15 @@ class LocalRows:
         self.whole, self.n_jobs, self.n_rows = whole, n_jobs, len(whole)
         self.sample, self.weights = whole, np.ones(len(whole))
         if rng is not None and len(whole) > SAMPLE_ROWS:
-            n_checked = np.count_nonzero(whole.checked.any(axis=1))
+            n_checked = int(whole.checked.any(axis=1).sum())
             chances = sampling_chances(whole, len(whole), whole.given.sum(axis=0), n_checked)
             drawn = np.flatnonzero(rng.random(len(whole)) < chances)
             self.sample, self.weights = whole[drawn], 1 / chances[drawn]
 
     def total(self, work: Callable[[Block], Sums], block_rows: int) -> Sums:
         """Add up `work(block)`, always in the same order."""
-        pieces, sums = blocks(self.n_rows, block_rows), []
+        pieces = blocks(self.n_rows, block_rows)
+        sums: list[np.ndarray] = []
         with progress("Pass over the rows" if len(pieces) > 8 else None, len(pieces)) as advance:
             for wave in blocks(len(pieces), 2 * thread_count(self.n_jobs)):
                 for part in run_tasks(lambda at: work(self.whole[at]), pieces[wave], self.n_jobs):

@@ -29,10 +29,11 @@ from labelsieve.validation import Matrix
 
 MAX_RANK = 1024
 
-_MIN_RANK, _ROWS_PER_RANK = 512, 6
+_MIN_RANK, _ROWS_PER_RANK = 512, 5
 _ROUNDS = 3
 
-_EVENNESS = 0.5
+# Scores are only partly standardised, since a tag whose scores vary more is better predicted.
+_EVENNESS = 0.7
 # Targets that change by less than this, as on clean data, are not worth another round.
 _SETTLED = 0.02
 
@@ -131,7 +132,7 @@ class Training:
     block_rows: int
 
     def inspect(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """For training rows, held-out chances that each tag is true, and that it is wrong if given."""
+        """For training rows, held-out chances that each tag is true, and wrong if given."""
         scores, leads = self.held_out(block), self.judge.leads()
         true, false = self.predictor.noise.expect(scores)
         p_true = expit(self.predictor.calibrated(true, 0.0 if leads is None else leads(block.X)))

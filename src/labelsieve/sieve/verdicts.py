@@ -78,7 +78,7 @@ class Correction:
         cls, clues: Clues, checked: TagMatrix, right: TagMatrix, numbers: np.ndarray
     ) -> "Correction":
         """Newton's method, with MacKay's updates of the prior variances in between."""
-        n_tags, tags = checked.shape[1], np.flatnonzero(checked.any(axis=0))
+        n_tags, tags = checked.shape[1], np.flatnonzero(checked.any(axis=0)).tolist()
         typical = (clues.log_odds * checked).sum(axis=0) / checked.sum(axis=0).clip(1)
         rows = [np.flatnonzero(checked[:, tag]) for tag in tags]
         problems = [

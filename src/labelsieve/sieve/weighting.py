@@ -14,7 +14,7 @@ _ALIKE_SPREADS = 10
 
 @dataclass
 class TermScaler(Scaler):
-    """Takes roots of counts, favours the rarer terms by `factor`, and gives rows unit length."""
+    """Takes roots of counts, each times its term's `factor`, and gives rows unit length."""
 
     def transform(self, X: Matrix) -> Matrix:
         """Scale rows, leaving `X` as it is."""
@@ -45,7 +45,8 @@ def refine(scaler: Scaler, shape: tuple[int, int], n_rows_with: np.ndarray | Non
     if scaler.factor is None:
         if n_rows_with is None:
             return scaler
-        return TermScaler(True, factor=1 + np.log((1 + shape[0]) / (1 + n_rows_with)))
+        rarity = 1 + np.log((1 + shape[0]) / (1 + n_rows_with))
+        return TermScaler(True, factor=rarity**2)
     varying = scaler.factor[scaler.factor > 0]
     if len(varying) < _MANY_COLUMNS or np.quantile(varying, 0.95) > _ALIKE_SPREADS * varying.min():
         return scaler
