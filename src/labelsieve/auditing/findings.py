@@ -162,6 +162,12 @@ def pair_sums(p_wrong: np.ndarray, given: TagMatrix, checked: TagMatrix) -> list
     return [PairSums.of(p_wrong[whole], given[whole]), PairSums.of(p_wrong, given)]
 
 
+def kept_tags(p_wrong: np.ndarray, verified: np.ndarray | None, threshold: float) -> TagMatrix:
+    """The tags of a cleaned copy."""
+    kept = p_wrong <= threshold
+    return kept if verified is None else np.where(np.isnan(verified), kept, verified == 1)
+
+
 def worst_cells(
     p_wrong: np.ndarray, listed: TagMatrix, checked: TagMatrix, ids: pl.Series, n: int | None
 ) -> pl.DataFrame:

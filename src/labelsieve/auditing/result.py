@@ -9,7 +9,14 @@ import polars as pl
 from labelsieve.auditing import summary
 from labelsieve.auditing.estimates import WrongCounts
 from labelsieve.auditing.evidence import PairSums, SimilarRows, similar_rows
-from labelsieve.auditing.findings import Findings, Totals, evidence_table, pair_sums, worst_cells
+from labelsieve.auditing.findings import (
+    Findings,
+    Totals,
+    evidence_table,
+    kept_tags,
+    pair_sums,
+    worst_cells,
+)
 from labelsieve.auditing.selection import choose_rows
 from labelsieve.io import Dataset
 from labelsieve.sieve import Sieve
@@ -113,10 +120,7 @@ class AuditResult(Findings):
         Verdicts decide the checked tags, whatever the threshold.
         """
         check_number("threshold", threshold, 0, 1)
-        kept = self.p_wrong <= threshold
-        if self.verified is not None:
-            kept = np.where(np.isnan(self.verified), kept, self.verified == 1)
-        return kept.astype(np.int32)
+        return kept_tags(self.p_wrong, self.verified, threshold).astype(np.int32)
 
     def rows_to_check(self, n: int = 100, random_state: Seed = 0) -> np.ndarray:
         """The positions of the `n` rows most worth checking next, in the order to check them.

@@ -49,6 +49,7 @@ def audit(
     settings: options.Settings = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -66,6 +67,24 @@ def audit(
     for path in outputs:
         auditing.protect_verdicts(path)
     model = make_method("sieve", options.parse_settings(settings), random_state=seed, n_jobs=jobs)
+    if scheduler is not None:
+        if page:
+            raise InputError("--report needs the rows on one machine; leave it or --scheduler out")
+        from labelsieve import distributed
+        from labelsieve.io.cleaned.folders import check_folder_output
+
+        if cleaned:
+            check_folder_output(data, cleaned)
+        with distributed.connect(scheduler) as client:
+            found = distributed.audit(
+                data, client, verified=verified, settings=model.get_params(), **reading
+            )
+            if cleaned:
+                _note_cleaned(cleaned, found.write_cleaned(cleaned, threshold), found.n_given)
+            io.write_table(found.suspects(top, evidence=evidence, decimals=6), output)
+            for line in found.summary():
+                note(line)
+        return
     dataset = io.load_dataset(data, **reading)
     if cleaned:
         io.check_cleaned_output(dataset, cleaned)
@@ -73,10 +92,14 @@ def audit(
     if cleaned:
         kept = result.cleaned(threshold)
         io.write_cleaned(dataset, kept, cleaned)
-        note(f"Wrote {cleaned} without {(kept < dataset.Y).sum():,} of the {result.n_given:,} tags")
+        _note_cleaned(cleaned, (kept < dataset.Y).sum(), result.n_given)
     if page:
         report.write_page(result, page, random_state=seed)
         note(f"Wrote {page}; open it in a browser")
     io.write_table(result.suspects(top, evidence=evidence, decimals=6), output)
     for line in result.summary():
         note(line)
+
+
+def _note_cleaned(path: Path, n_dropped: int, n_given: int) -> None:
+    note(f"Wrote {path} without {n_dropped:,} of the {n_given:,} tags")

@@ -69,6 +69,7 @@ def compare(
     alpha: Alpha = 0.05,
     seed: options.Seed = 0,
     jobs: Workers = None,
+    scheduler: options.Scheduler = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -77,21 +78,23 @@ def compare(
         raise InputError(f"{stray[0]} is not a file; for a method, write --method {stray[0]}")
     from labelsieve import comparison
 
-    result = comparison.compare(
-        data,
-        _estimators(methods),
-        output,
-        candidates=candidates,
-        false_rates=[parse_rates(text) for text in false_rates or []],
-        clean=clean,
-        folds=folds,
-        stratify=stratify,
-        random_state=seed,
-        control=control,
-        alpha=alpha,
-        n_jobs=jobs,
-        **reading,
-    )
+    with options.client_of(scheduler) as client:
+        result = comparison.compare(
+            data,
+            _estimators(methods),
+            output,
+            candidates=candidates,
+            false_rates=[parse_rates(text) for text in false_rates or []],
+            clean=clean,
+            folds=folds,
+            stratify=stratify,
+            random_state=seed,
+            control=control,
+            alpha=alpha,
+            n_jobs=jobs,
+            client=client,
+            **reading,
+        )
     result.show()
     note(f"Wrote all tables, tests and figures to {output}; start with report.md")
 

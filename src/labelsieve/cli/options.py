@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,9 @@ from typer import Argument, Option
 from labelsieve.errors import InputError
 from labelsieve.registry import METHODS
 
-DataPath = Annotated[Path, Argument(metavar="DATA", help="A table or a benchmark file.")]
+DataPath = Annotated[
+    Path, Argument(metavar="DATA", help="A table, a benchmark file or a folder of Parquet files.")
+]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to stdout.")
 ]
@@ -26,7 +29,20 @@ Verified = Annotated[
     Path | None,
     Option("--verified", metavar="FILE", help="Verdicts on checked tags, from `review`."),
 ]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
+]
 AsJson = Annotated[bool, Option("--json", help="Write JSON.")]
+
+
+def client_of(scheduler: str | None) -> AbstractContextManager[Any]:
+    """A Dask client for as long as a command runs, or None without `--scheduler`."""
+    if scheduler is None:
+        return nullcontext()
+    from labelsieve import distributed
+
+    return distributed.connect(scheduler)
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:

@@ -20,6 +20,7 @@ def predict(
     threshold: Annotated[float | None, _THRESHOLD] = None,
     scores: Annotated[bool, _SCORES] = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -31,5 +32,11 @@ def predict(
     tagger = load_model(model)
     if "n_jobs" in tagger.get_params(deep=False):
         tagger.set_params(n_jobs=jobs)
-    tables = io.predict_file(tagger, data, top=top, threshold=threshold, scores=scores, **reading)
-    io.write_table(tables, output)
+    keywords = reading | {"top": top, "threshold": threshold, "scores": scores}
+    if scheduler is None:
+        io.write_table(io.predict_file(tagger, data, **keywords), output)
+        return
+    from labelsieve import distributed
+
+    with distributed.connect(scheduler) as client:
+        io.write_table(distributed.predict(tagger, data, client, **keywords), output)

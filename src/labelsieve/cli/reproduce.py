@@ -34,6 +34,7 @@ def reproduce(
     ] = 10,
     seed: options.Seed = 0,
     jobs: Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Rerun the experiments of the PAMB or the ML2C paper.
 
@@ -41,15 +42,17 @@ def reproduce(
     """
     from labelsieve import reproduction
 
-    reproduction.reproduce(
-        paper,
-        data_folder,
-        output,
-        parts=parts or (),
-        methods=methods or (),
-        datasets=datasets or (),
-        first_folds=first_folds,
-        random_state=seed,
-        n_jobs=jobs,
-    )
+    with options.client_of(scheduler) as client:
+        reproduction.reproduce(
+            paper,
+            data_folder,
+            output,
+            parts=parts or (),
+            methods=methods or (),
+            datasets=datasets or (),
+            first_folds=first_folds,
+            random_state=seed,
+            n_jobs=jobs,
+            client=client,
+        )
     print(output / "report.md")

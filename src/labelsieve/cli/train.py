@@ -19,6 +19,7 @@ def train(
     verified: options.Verified = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -30,6 +31,13 @@ def train(
     from labelsieve.model_file import save_model
 
     model = make_method(method, options.parse_settings(settings), random_state=seed, n_jobs=jobs)
+    if scheduler is not None:
+        from labelsieve import distributed
+
+        with distributed.connect(scheduler) as client:
+            save_model(distributed.train(model, data, client, verified=verified, **reading), output)
+        note(f"Trained {type(model).__name__} on the cluster and wrote {output}")
+        return
     dataset = load_dataset(data, **reading)
     extra = {}
     if verified is not None:

@@ -31,6 +31,7 @@ def compare(
     alpha: float = 0.05,
     n_jobs: int | None = None,
     executor: Executor | None = None,
+    client: Any = None,
     verbose: bool = False,
     **reading: Any,
 ) -> Comparison:
@@ -67,6 +68,8 @@ def compare(
         Worker processes, each fitting on one thread. Default: all usable cores. 1 starts none.
     executor : concurrent.futures.Executor, optional
         Runs the cells in place of local workers.
+    client : dask.distributed.Client, optional
+        Runs the cells on a Dask cluster.
     verbose : bool
         Show a progress bar.
     **reading
@@ -94,7 +97,7 @@ def compare(
         )
     cells = [Cell(row, method, f) for row in rows for method in columns for f in range(folds)]
     with show_progress(verbose):
-        outcomes = run_cells(cells, folder.store if folder else None, n_workers, executor)
+        outcomes = run_cells(cells, folder.store if folder else None, n_workers, executor, client)
     result = Comparison.of_cells(cells, outcomes, control, float(alpha))
     if len(result.failures) == len(cells):
         raise InputError(f"every cell failed; the first with: {outcomes[cells[0]].error}")

@@ -4,14 +4,15 @@ import queue
 import warnings
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, closing, suppress
-from typing import NamedTuple
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from typing import Any, NamedTuple
 
 from labelsieve.comparison.cells import Outcome, run_cell
 from labelsieve.comparison.methods import Method
 from labelsieve.comparison.problems import Problem
 from labelsieve.comparison.store import CellStore
 from labelsieve.comparison.workers import LocalWorkers
+from labelsieve.errors import InputError
 from labelsieve.evaluation import warnings_once
 from labelsieve.reporting import note, progress
 from labelsieve.threads import thread_count
@@ -35,6 +36,7 @@ def run_cells(
     store: CellStore | None,
     n_jobs: int | None = None,
     executor: Executor | None = None,
+    client: Any = None,
 ) -> dict[Cell, Outcome]:
     """The outcome of every cell. Failures are reported and not stored, so a rerun retries them."""
     outcomes = stored_cells(cells, store)
@@ -47,8 +49,9 @@ def run_cells(
             fits.setdefault((cell.problem, cell.method.fit_key, cell.fold), []).append(cell)
     with (
         warnings_once(),
+        _executor_for(executor, client) as chosen,
         progress("Cells", len(cells) - len(outcomes)) as advance,
-        closing(_finished(list(fits.values()), thread_count(n_jobs), executor)) as finished,
+        closing(_finished(list(fits.values()), thread_count(n_jobs), chosen)) as finished,
     ):
         for cell, outcome in finished:
             outcomes[cell] = outcome
@@ -63,6 +66,18 @@ def run_cells(
                 note(f"{where} failed: {outcome.error}")
             advance()
     return outcomes
+
+
+def _executor_for(
+    executor: Executor | None, client: Any
+) -> AbstractContextManager[Executor | None]:
+    if client is None:
+        return nullcontext(executor)
+    if executor is not None:
+        raise InputError("give an executor or a client, not both")
+    from labelsieve.distributed import CellExecutor
+
+    return CellExecutor(client)
 
 
 def _finished(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from os import PathLike
+from typing import Any
 
 import polars as pl
 
@@ -34,6 +35,7 @@ def reproduce(
     random_state: int = 0,
     n_jobs: int | None = None,
     executor: Executor | None = None,
+    client: Any = None,
     verbose: bool = False,
 ) -> dict[str, Comparison]:
     """Rerun a paper's experiments, and write their tables and figures to `output`.
@@ -53,7 +55,7 @@ def reproduce(
     methods, datasets : collections of str
     first_folds : int
         Run only this many of the ten folds.
-    random_state, n_jobs, executor, verbose
+    random_state, n_jobs, executor, client, verbose
         As for `compare`.
 
     Returns
@@ -82,7 +84,7 @@ def reproduce(
     folder = ResultFolder(output)
     with show_progress(verbose):
         wanted = [cell for cell in chosen if cell.fold < first_folds]
-        outcomes = run_cells(wanted, folder.store, n_jobs, executor)
+        outcomes = run_cells(wanted, folder.store, n_jobs, executor, client)
     results = {
         part: Comparison.of_cells(own, stored_cells(own, folder.store) | outcomes)
         for part, own in cells.items()

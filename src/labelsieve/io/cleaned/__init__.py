@@ -8,7 +8,7 @@ import numpy as np
 
 from labelsieve.atomic import atomic_path, check_output
 from labelsieve.errors import InputError
-from labelsieve.io.cleaned import benchmarks, tables, workbook
+from labelsieve.io.cleaned import benchmarks, folders, tables, workbook
 from labelsieve.io.dataset import Dataset, Source
 from labelsieve.io.streams import format_of, is_compressed, naming, plain_suffix
 from labelsieve.validation import check_tags
@@ -28,12 +28,16 @@ def write_cleaned(data: Dataset, Y: Any, path: str | PathLike[str]) -> None:
     """Copy the file that `data` was loaded from, with the tags `Y` in place of `data.Y`.
 
     Everything else stays as it is, down to titles, quoting, line ends and cell formats. Rows that
-    `data` no longer has are copied unchanged. The input is never overwritten.
+    `data` no longer has are copied unchanged. The input is never overwritten. The copy of
+    a folder is a new folder.
     """
     source = check_cleaned_output(data, path)
     wanted, _ = check_tags(Y)
     if wanted.shape != data.Y.shape:
         raise InputError(f"Y has the shape {wanted.shape}, but the data's tags have {data.Y.shape}")
+    if source.path.is_dir():
+        folders.rewrite_folder(data, source, wanted, Path(path))
+        return
     changed = np.flatnonzero((wanted != data.Y).any(axis=1))
     changed = changed[np.unique(source.rows[changed], return_index=True)[1]]
     with atomic_path(path) as scratch, naming(source.path):
@@ -49,6 +53,9 @@ def check_cleaned_output(data: Dataset, path: str | PathLike[str]) -> Source:
         raise InputError(
             "only data that was loaded from a file, without `like`, has a file to copy"
         )
+    if source.path.is_dir():
+        folders.check_folder_output(source.path, path)
+        return source
     check_output(path, [source.path])
     suffix, kind = plain_suffix(source.path), format_of(source.path)
     is_binary = kind in ("excel", "parquet", "matlab")

@@ -1,0 +1,167 @@
+"""A folder as partitions on the workers, all read as `load_dataset` reads the whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from dask.sizeof import sizeof
+from distributed import Future
+
+from labelsieve.distributed.cluster import Cluster
+from labelsieve.distributed.moving import Piece, deal
+from labelsieve.errors import InputError
+from labelsieve.io import Dataset, Layout
+from labelsieve.io.folders import Folder
+from labelsieve.io.ids import Ids
+from labelsieve.io.options import Options
+from labelsieve.io.streams import naming
+from labelsieve.io.table import Table, join_tables
+from labelsieve.io.table_formats import join_blocks, read_blocks
+from labelsieve.io.tabular import Builder
+from labelsieve.io.tags import count_spellings
+from labelsieve.sieve.rows import Block
+from labelsieve.threads import blocks
+
+# Partitions are whole multiples of this, so that they cut the rows into the blocks of a local fit.
+UNIT_ROWS = 8192
+LAYOUT_ROWS = 20_000
+IDS_A_TASK = 2**23
+
+_MOST_UNITS = 16
+_MOST_FILE_BYTES = 2**27
+_ENOUGH_PARTITIONS = 64
+
+
+@dataclass
+class ClusterData:
+    """`partitions` are data sets, and `spans` their rows' positions in the folder."""
+
+    cluster: Cluster
+    folder: Folder
+    layout: Layout
+    tag_names: list[str]
+    spans: list[range]
+    partitions: list[Future]
+
+
+def split_folder(path: str | PathLike[str]) -> tuple[Folder, list[Folder]]:
+    """Cut a folder into runs of rows. The cuts do not depend on the cluster."""
+    path = Path(path)
+    with naming(path):
+        if not path.is_dir():
+            raise InputError("a cluster reads a folder of Parquet files, and this is a file")
+        folder = Folder.open(path)
+    n_units = -(-len(folder.rows) // UNIT_ROWS)
+    by_size = _MOST_FILE_BYTES * n_units // sum(member.n_bytes for member in folder.members)
+    size = UNIT_ROWS * max(1, min(n_units // _ENOUGH_PARTITIONS, by_size, _MOST_UNITS))
+    return folder, [folder.part(rows) for rows in blocks(len(folder.rows), size)]
+
+
+def load_folder(cluster: Cluster, path: str | PathLike[str], **reading: Any) -> ClusterData:
+    """Columns get their roles from a sample of every partition; tags come from all the rows."""
+    options = Options(**reading)
+    folder, parts = split_folder(path)
+    silent = replace(options, note=_ignore)
+    tables = cluster.map(partial(_read_table, silent), parts)
+    sample = _layout_sample(cluster, folder, tables)
+    with naming(folder.path):
+        layout = Builder(folder.path, silent).build(sample).layout
+    spellings = None
+    if layout.tag_separator is not None:
+        spellings = cluster.total(partial(_count_spellings, folder.path, layout), tables)
+    with naming(folder.path):
+        seen = Builder(folder.path, replace(options, spellings=spellings)).build(sample)
+    settled = replace(silent, layout=seen.layout, settled=seen.layout, spellings=spellings)
+    partitions = cluster.map(partial(_build, settled), parts, tables)
+    spans = [part.rows for part in parts]
+    if seen.layout.id is not None:
+        hashes = cluster.map(lambda data: hash_ids(data.ids), partitions)
+        refuse_repeated_ids(cluster, folder, seen.layout.id, spans, hashes)
+    return ClusterData(cluster, folder, seen.layout, seen.tag_names, spans, partitions)
+
+
+def hash_ids(ids: np.ndarray | pl.Series) -> np.ndarray:
+    """Eight bytes for each id."""
+    return pl.Series(ids, dtype=pl.String).hash().to_numpy()
+
+
+def refuse_repeated_ids(
+    cluster: Cluster, folder: Folder, column: str, spans: Sequence[range], hashes: list[Future]
+) -> None:
+    """Equal hashes are dealt to the same task, so that no machine holds them all."""
+    n_hands = -(-len(folder.rows) // IDS_A_TASK)
+    hands = deal(cluster, cluster.map(partial(_label, n_hands), spans, hashes), range(n_hands))
+    cluster.gather(cluster.map(partial(_check_ids, folder.path, column), hands))
+
+
+def _layout_sample(cluster: Cluster, folder: Folder, tables: list[Future]) -> Table:
+    found = cluster.gather(cluster.map(partial(_survey, LAYOUT_ROWS / len(folder.rows)), tables))
+    sample = join_tables([table for table, _ in found])
+    ends = pl.concat([ends for _, ends in found], how="diagonal_relaxed")
+    # A column that counts the folder's rows must look like one in the sample too.
+    counters = [
+        sample.frame[own.name].rank("ordinal")
+        for own in ends
+        if own.max() - own.min() + 1 == len(folder.rows)  # type: ignore[operator]
+        and sample.frame[own.name].is_unique().all()
+    ]
+    return replace(sample, frame=sample.frame.with_columns(counters), origin=folder.origin)
+
+
+def _survey(share: float, table: Table) -> tuple[Table, pl.DataFrame]:
+    """Random rows, and the least and greatest value of each column of whole numbers.
+
+    Rows are added to show each column filled, empty and varying, if it is so anywhere.
+    """
+    keep = np.random.default_rng(table.rows[0]).random(len(table.rows)) < share
+    for column in table.frame:
+        filled = column.list.len() > 0 if column.dtype == pl.List else column.is_not_null()
+        keep[filled.arg_true().head(2)] = keep[(~filled).arg_true().head(1)] = True
+        if not (column.dtype.is_nested() or column.dtype.is_float() or column.dtype == pl.Null):
+            keep[column.arg_unique().head(3)] = True
+    whole = (own for own in table.frame if own.dtype.is_integer() and own.count())
+    ends = pl.DataFrame({own.name: [own.min(), own.max()] for own in whole})
+    return replace(table.filter(keep), origin=None), ends
+
+
+def _read_table(options: Options, part: Folder) -> Table:
+    with naming(part.path):
+        return join_blocks(read_blocks(part.path, replace(options, part=part)))
+
+
+def _count_spellings(path: Path, layout: Layout, table: Table) -> Any:
+    with naming(path):
+        return count_spellings(table, layout.tags + layout.truth, layout.tag_separator or "|")
+
+
+def _build(options: Options, part: Folder, table: Table) -> Dataset:
+    with naming(part.path):
+        data = Builder(part.path, replace(options, part=part)).build(table)
+    return replace(data, truth=None, groups=None, source=None)
+
+
+def _label(n_hands: int, span: range, hashes: np.ndarray) -> Piece:
+    return (hashes % n_hands).astype(np.int32), hashes, np.arange(span.start, span.stop) + 1
+
+
+def _check_ids(path: Path, column: str, hand: Piece) -> None:
+    ids = Ids()
+    ids.row_word, ids.column = "row", column
+    with naming(path):
+        ids.refuse_repeats(*hand[1:])
+
+
+def _ignore(message: str) -> None:
+    """Notes are made once, on the driver."""
+
+
+@sizeof.register((Table, Dataset, Block))
+def _size_of_parts(value: Any) -> int:
+    """Dask moves results to disk by their size, which it cannot tell for these."""
+    parts = vars(value).values()
+    return int(sum(p.estimated_size() if isinstance(p, pl.DataFrame) else sizeof(p) for p in parts))
