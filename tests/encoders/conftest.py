@@ -4,14 +4,15 @@ import json
 import numpy as np
 import pytest
 
-from labelsieve.encoders import Encoder, columns, repository
+from labelsieve.encoders import Encoder, repository
 from labelsieve.encoders.cache import FOLDER_VARIABLE
+from labelsieve.io import encoded
 
 
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "cache"))
-    columns._encoder_of.cache_clear()
+    encoded.encoder_of.cache_clear()
     return tmp_path / "cache"
 
 
@@ -66,7 +67,7 @@ def text_model(tmp_path, network):
 @pytest.fixture
 def image_model(tmp_path, network, monkeypatch):
     folder = _toy_folder(tmp_path / "image-model", {"architecture": "resnet18"})
-    monkeypatch.setattr(columns, "DEFAULT_IMAGE_ENCODER", str(folder))
+    monkeypatch.setattr(encoded, "DEFAULT_IMAGE_ENCODER", str(folder))
     return folder
 
 

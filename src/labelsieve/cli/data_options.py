@@ -12,8 +12,8 @@ def _one(flag: str, metavar: str, help: str) -> Any:
     return Annotated[str | None, Option(flag, metavar=metavar, help=help)]
 
 
-def _several(flag: str, help: str) -> Any:
-    return Annotated[list[str] | None, Option(flag, metavar="COLUMNS", help=help)]
+def _several(flag: str, help: str, metavar: str = "COLUMNS") -> Any:
+    return Annotated[list[str] | None, Option(flag, metavar=metavar, help=help)]
 
 
 _OPTIONS = {
@@ -21,6 +21,12 @@ _OPTIONS = {
     "truth": _several("--truth", "The true tags, if known, in the same form."),
     "id": _one("--id", "COLUMN", "The rows' ids."),
     "text": _several("--text", "Features that are free text."),
+    "image": _several("--image", "Features that are image paths, relative to the table."),
+    "encoder": _several(
+        "--encoder",
+        "A pretrained model for the text or images: a Hugging Face name or a folder.",
+        "NAME",
+    ),
     "category": _several("--category", "Features that are categories, even if they are digits."),
     "number": _several("--number", "Features that are numbers, even if they look like ids."),
     "group": _one("--group", "COLUMN", "Rows that must stay in one fold. Not a feature."),
@@ -40,7 +46,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
-        reading = {name: given.pop(name) for name in _OPTIONS}
+        reading = {name: given.pop(name) for name in _OPTIONS} | {"n_jobs": given.get("jobs")}
         command(**given, reading={k: value for k, value in reading.items() if value})
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]

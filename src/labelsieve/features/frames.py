@@ -1,5 +1,6 @@
 """Data frames from Python, read by the same rules as tables from files."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from labelsieve.errors import InputError, quoted
 from labelsieve.io.columns import infer_kind, number_matrix, numeric_names, read_features
 from labelsieve.io.dataset import KINDS, Layout
+from labelsieve.io.encoded import embed_columns
 from labelsieve.io.names import match_columns
 from labelsieve.io.roles import is_id
 from labelsieve.io.table import Table, as_text, column_of
@@ -36,6 +38,8 @@ def split_frame(X: Any, layout: Layout, learn: bool) -> tuple[np.ndarray, pl.Dat
         raise InputError("X has no rows")
     table = Table(frame, np.arange(frame.height))
     layout = layout if layout.features else Layout(dict.fromkeys(frame.columns, "number"))
+    if layout.encoders:
+        table, _ = embed_columns(table, layout, Path(), None)
     frame, numeric = read_features(table, layout, learn=learn), numeric_names(layout.features)
     if not numeric:
         return np.empty((frame.height, 0)), frame

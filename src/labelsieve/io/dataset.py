@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
+from labelsieve.encoders import EncoderRecord
 from labelsieve.storable import Storable
 
 Kind: TypeAlias = Literal["number", "category", "text", "vector"]
@@ -34,6 +35,8 @@ class Layout(Storable):
         The length of the lists in each vector column.
     first_index : int or None
         For LIBSVM text, whether features count from 0 or 1.
+    encoders : dict
+        The pretrained encoder of each vector column that the file held as text or image paths.
     """
 
     features: dict[str, Kind] = field(default_factory=dict)
@@ -46,10 +49,16 @@ class Layout(Storable):
     units: dict[str, str] = field(default_factory=dict)
     widths: dict[str, int] = field(default_factory=dict)
     first_index: int | None = None
+    encoders: dict[str, EncoderRecord] = field(default_factory=dict)
 
     def columns_of(self, kind: Kind) -> list[str]:
         """The feature columns of one kind."""
         return [name for name, own in self.features.items() if own == kind]
+
+    def written_as(self, kind: str) -> list[str]:
+        """The columns that the file holds as one of `KINDS` or as "image", before any encoder."""
+        kinds = self.features | {name: record.takes for name, record in self.encoders.items()}
+        return [name for name, own in kinds.items() if own == kind]
 
 
 @dataclass
@@ -103,6 +112,8 @@ class Dataset:
         The column that was named as `group`.
     unseen_tags : dict
         For a file read `like` a model: the number of rows with each tag that the model lacks.
+    originals : polars frame or None
+        The texts and absolute image paths whose embeddings are in `X`.
     """
 
     X: Any
@@ -114,6 +125,7 @@ class Dataset:
     groups: np.ndarray | None = None
     source: Source | None = None
     unseen_tags: dict[str, int] = field(default_factory=dict)
+    originals: Any = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -132,9 +144,21 @@ class Dataset:
     def texts(self) -> list[str] | None:
         """Each row's text columns, joined, for showing to people. None if there are none."""
         columns = [self.X[name].to_list() for name in self.layout.columns_of("text")]
+        columns += [column.to_list() for column in self._originals("text")]
         if not columns:
             return None
         return [" / ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
+
+    @property
+    def images(self) -> list[Path | None] | None:
+        """Each row's first image, as an absolute path. None if there is no image column."""
+        if not (columns := self._originals("image")):
+            return None
+        return [next(map(Path, filter(None, cells)), None) for cells in zip(*columns, strict=True)]
+
+    def _originals(self, takes: str) -> list[Any]:
+        kept = [] if self.originals is None else self.originals
+        return [column for column in kept if column.name in self.layout.written_as(takes)]
 
     def take(self, rows: Any) -> "Dataset":
         """The rows picked by positions, a slice or a boolean mask."""
@@ -147,6 +171,7 @@ class Dataset:
             ids=self.ids[rows],
             groups=None if self.groups is None else self.groups[rows],
             source=self.source and self.source.take(rows),
+            originals=None if self.originals is None else self.originals[rows],
         )
 
 

@@ -25,6 +25,8 @@ def load_dataset(
     truth: Columns = None,
     id: str | None = None,
     text: Columns = None,
+    image: Columns = None,
+    encoder: Any = None,
     category: Columns = None,
     number: Columns = None,
     group: str | None = None,
@@ -34,6 +36,7 @@ def load_dataset(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    n_jobs: int | None = None,
 ) -> Dataset:
     """Read a table or a benchmark file. Whatever is inferred is said on stderr.
 
@@ -52,6 +55,11 @@ def load_dataset(
         The column that names each row.
     text, category, number : columns, optional
         Features to read as free text, as categories and as numbers, whatever they look like.
+    image : columns, optional
+        Paths of image files, relative to the table. A pretrained encoder embeds them.
+    encoder : str, path or Encoder, or a list of two, optional
+        A pretrained model for the text or for the images: a name on Hugging Face, or a folder.
+        Without one, text becomes TF-IDF and images get the default encoder.
     group : str, optional
         A column whose rows must stay in one fold. It is not a feature.
     ignore : columns, optional
@@ -67,12 +75,16 @@ def load_dataset(
         The sheet of a workbook.
     encoding : str, optional
         The encoding of a text file.
+    n_jobs : int, optional
+        Threads for the encoder. The default is all usable cores.
 
     Returns
     -------
     Dataset
     """
-    columns = Options(tags, truth, id, group, text, category, number, ignore)
+    columns = Options(
+        tags, truth, id, group, text, category, number, ignore, image, encoder, n_jobs
+    )
     options = replace(
         columns, tag_separator=tag_separator, decimal=decimal, sheet=sheet, encoding=encoding
     )
@@ -111,6 +123,9 @@ def _read(path: Path, options: Options, like: Any, whole: bool) -> Iterator[Data
 
 
 def _read_format(path: Path, options: Options, whole: bool) -> Iterator[Dataset]:
+    is_encoded = options.image or options.encoder or (options.layout and options.layout.encoders)
+    if is_encoded and format_of(path) in ("matlab", "arff", "libsvm"):
+        raise InputError("pretrained encoders are only for tables, such as CSV or Excel")
     # Each reader is imported when needed, since their libraries are slow to load.
     match format_of(path):
         case "matlab":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from labelsieve import reporting
 from labelsieve.errors import InputError, quoted
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Columns: TypeAlias = str | Sequence[str] | None
 
-ROLES = ("tags", "truth", "id", "group", "text", "category", "number", "ignore")
+ROLES = ("tags", "truth", "id", "group", "text", "category", "number", "ignore", "image")
 
 
 @dataclass
@@ -36,6 +36,9 @@ class Options:
     category: Columns = None
     number: Columns = None
     ignore: Columns = None
+    image: Columns = None
+    encoder: Any = None
+    n_jobs: int | None = None
     tag_separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
@@ -67,7 +70,8 @@ class Options:
             if role in ("id", "group") and len(names) > 1:
                 raise InputError(f"--{role} takes one column, not {quoted(names)}")
             for name in names:
-                if role != "group" and role_of.setdefault(name, role) != role:
+                may_share = role == "group" or (role == "image" and name in picked["id"])
+                if not may_share and role_of.setdefault(name, role) != role:
                     raise InputError(f"{name!r} is given as both --{role_of[name]} and --{role}")
         return picked
 

@@ -20,6 +20,11 @@ from labelsieve.io.tags import Tags, holds_flags
 # In fewer rows than this, a constant column or a run of numbers may be chance.
 _ENOUGH_ROWS = 20
 _COPY_AFFIX = r"|tags?|labels?|targets?|y|pred(icted)?"
+_IMAGE_PATH = r'(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif)["\s]*$'
+
+
+class NoFeaturesError(InputError):
+    """Every column has another role, or is left out."""
 
 
 def find_tag_columns(table: Table, named: dict[str, list[str]], options: Options) -> Layout:
@@ -90,6 +95,7 @@ def choose_features(
 ) -> None:
     """Enter the features in the layout, and say which columns are left out and why."""
     chosen = {name: kind for kind in ("text", "category", "number") for name in named[kind]}
+    chosen |= dict.fromkeys(named["image"], "vector")
     taken = {*layout.tags, *layout.truth, layout.id, layout.group, *named["ignore"]}
     free = [name for name in table.frame.columns if name not in taken or name in chosen]
     copies = {name for _, group in _tag_copies(table, tags.names, free) for name in group}
@@ -100,7 +106,9 @@ def choose_features(
         column = table.frame[name]
         kind = chosen.get(name) or infer_kind(column)
         if name not in chosen and kind != "empty":
-            if is_id(column) or (kind == "number" and _counts_rows(column)):
+            if kind != "number" and holds_image_paths(column):
+                kind = "image paths, which --image would encode"
+            elif is_id(column) or (kind == "number" and _counts_rows(column)):
                 kind = "ids or row numbers"
             elif name in copies or (kind != "number" and _names_tags(column, known)):
                 kind = "tags"
@@ -113,9 +121,19 @@ def choose_features(
     why = "; ".join(f"{quoted(own)} ({reason})" for reason, own in left_out.items())
     fix = "--text, --category or --number makes a column a feature"
     if not layout.features:
-        raise InputError("no column is left to learn from" + (f": {why}; {fix}" if why else ""))
+        raise NoFeaturesError(
+            "no column is left to learn from" + (f": {why}; {fix}" if why else "")
+        )
     if why:
         options.note(f"left out: {why}; {fix}")
+
+
+def holds_image_paths(column: pl.Series) -> bool:
+    """Whether the cells are the names of image files."""
+    if column.dtype != pl.String:
+        return False
+    cells = sample_of(column, 100)
+    return cells.str.contains(_IMAGE_PATH).sum() > 0.8 * len(cells)
 
 
 def is_id(column: pl.Series) -> bool:

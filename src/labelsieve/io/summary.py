@@ -77,7 +77,8 @@ def _describe_layout(layout: Layout) -> dict[str, list[str]]:
         "id_column": [layout.id] if layout.id else [],
         "tag_columns": layout.tags,
         "truth_columns": layout.truth,
-        **{f"{kind}_columns": layout.columns_of(kind) for kind in KINDS},
+        **{f"{kind}_columns": layout.written_as(kind) for kind in (*KINDS, "image")},
+        "encoders": list(dict.fromkeys(map(str, layout.encoders.values()))),
     }
     return {role: names for role, names in columns.items() if names}
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError, quoted
-from labelsieve.io import roles, streams
+from labelsieve.io import encoded, roles, streams
 from labelsieve.io.columns import number_matrix, numeric_names, read_features
 from labelsieve.io.dataset import KINDS, Dataset, Kind, Layout, Source
 from labelsieve.io.header import UNNAMED
@@ -33,8 +33,16 @@ def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]
     """Yield the file as one data set, or as one for each batch of rows."""
     blocks, builder = read_blocks(path, options), Builder(path, options)
     if options.trained_features and not whole:
+        trained = options.layout or Layout()
+        widths = [len(options.tag_names or []), *map(trained.widths.__getitem__, trained.encoders)]
+        size = rows_per_batch(sum(widths))
+        if trained.written_as("image"):
+            # Paths are small and images slow, so a bad one is found before the first is encoded.
+            blocks = iter([table := join_blocks(blocks)])
+            if len(table.rows) > size:
+                encoded.check_images(table, path, options)
         for block in blocks:
-            for rows in slices(len(block.rows), rows_per_batch(len(options.tag_names or []))):
+            for rows in slices(len(block.rows), size):
                 yield builder.build(block.take(rows))
         builder.ids.check()
         return
@@ -56,6 +64,8 @@ def read_tabular(path: Path, options: Options, whole: bool) -> Iterator[Dataset]
 def _sure_numbers(path: Path, first: Table, options: Options) -> list[str]:
     """The features of a large CSV file, if its first block shows that all are plain numbers."""
     if not first.separator or path.stat().st_size < 2 * streams.BLOCK_BYTES or options.tag_names:
+        return []
+    if options.image or options.encoder:
         return []
     start, silent = first.take(slice(_TRIAL_ROWS)), replace(options, note=lambda message: None)
     try:
@@ -104,9 +114,12 @@ class Builder:
             self.path, table.rows, positions, table.encoding, table.separator, table.sheet
         )
         source.tag_cells = table.frame[layout.tags] if layout.tags else None
+        groups, originals = read_groups(table, layout.group), None
+        if layout.encoders:
+            table, originals = encoded.encode(table, layout, self.path, self.options)
         X = _read_features(table, layout, self.options) if X is None else X
-        groups = read_groups(table, layout.group)
-        return Dataset(X, tags.given, tags.truth, tags.names, ids, layout, groups, source)
+        data = Dataset(X, tags.given, tags.truth, tags.names, ids, layout, groups, source)
+        return replace(data, originals=originals)
 
 
 def _find_roles(table: Table, options: Options) -> Layout:
@@ -127,8 +140,9 @@ def _complete_layout(table: Table, layout: Layout, tags: Tags, options: Options)
     if (trained := options.layout) and trained.features:
         layout.features, layout.units = trained.features, trained.units
         layout.widths, layout.decimal = trained.widths, layout.decimal or trained.decimal
+        layout.encoders = encoded.trained_encoders(options)
     else:
-        roles.choose_features(table, named, layout, tags, options)
+        encoded.choose_features(table, named, layout, tags, options)
     if found := _inferences(layout, named, options):
         options.note("; ".join(found))
     return layout
@@ -170,9 +184,9 @@ def _inferences(layout: Layout, named: dict[str, list[str]], options: Options) -
         found.append(f"tags are split at {layout.tag_separator!r}")
     if options.trained_features:
         return found
-    for kind in KINDS:
+    for kind in (*KINDS, "image"):
         if inferred := [
-            name for name in layout.columns_of(kind) if name not in named.get(kind, [])
+            name for name in layout.written_as(kind) if name not in named.get(kind, [])
         ]:
             found.append(f"{kind} features: {quoted(inferred, 4)}")
     if options.tag_names is not None:
