@@ -61,6 +61,16 @@ def test_intervals_hold_when_only_the_worst_tags_were_checked():
     assert min(total_held, tags_held) >= 0.9
 
 
+def test_intervals_hold_when_the_worst_tags_also_misled_the_predictions():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        given, wrong, p_wrong = world(rng)
+        verified = np.where(worst_tags(given, p_wrong, rng), ~wrong, np.nan)
+        counts = count_wrong(0.8 + 0.15 * p_wrong, given, verified, rng)
+        low, high = interval(counts.expected.sum(), counts.draws.sum(axis=(1, 2)))
+        assert low <= wrong.sum() <= high
+
+
 def test_without_verdicts_the_estimate_is_the_sum_of_the_chances():
     rng = np.random.default_rng(0)
     given, _, p_wrong = world(rng)

@@ -26,6 +26,7 @@ _N_BINS = 36
 _BUMP_CENTRES = np.linspace(-4.5, 4.5, 7)
 # Prior standard deviations of the corrections, in log-odds.
 _SHIFT, _SLOPE, _BUMP, _CROWDING, _TAG, _KIND = 1.5, 0.4, 0.4, 0.7, 1.0, 1.0
+_LEAP, _TAIL = 4.0, 0.1
 
 
 class Estimate(NamedTuple):
@@ -147,8 +148,12 @@ def estimate_wrong(tally: Tally, shape: tuple[int, int], rng: np.random.Generato
     members = _indicators(pooled.group, n_kinds * n_tags)
     expected = found + (sizes * expit(pooled.odds + design @ best)) @ members
     draws = np.empty((_N_DRAWS, len(found)))
+    reach = _out_of_reach(pooled, sizes, seen, n_tags)
+    # Half of this doubt is shared by all tags, and half is each tag's own.
+    leaps = rng.standard_normal((_N_DRAWS, n_tags)) + rng.standard_normal((_N_DRAWS, 1))
     for block in blocks(_N_DRAWS, _BLOCK_CELLS // max(len(bins), 1)):
-        drawn = expit(pooled.odds + (design @ others[block].T).T)
+        leap = leaps[block][:, pooled.group % n_tags] * reach
+        drawn = expit(pooled.odds + (design @ others[block].T).T + leap)
         draws[block] = found + rng.binomial(sizes.astype(int), drawn) @ members
     return WrongCounts(
         expected.reshape(shape),
@@ -156,6 +161,22 @@ def estimate_wrong(tally: Tally, shape: tuple[int, int], rng: np.random.Generato
         n_checked.reshape(shape),
         found.reshape(shape),
     )
+
+
+def _out_of_reach(pooled: _Cells, sizes: np.ndarray, seen: _Cells, n_tags: int) -> np.ndarray:
+    """Extra doubt, in log-odds, for tags unlike the checked ones, as far as those are lopsided.
+
+    Verdicts on only the worst suspects also move the predictions for the rest, with nothing to
+    check them against. A fair sample leaves a known share of tags outside its range, and adds none.
+    """
+    if not len(seen.odds) or not len(sizes):
+        return np.zeros(len(sizes))
+    low, high = np.quantile(seen.odds, [_TAIL, 1 - _TAIL])
+    slack = _SUREST / _N_BINS
+    unseen_tag = ~np.isin(pooled.group % n_tags, seen.group % n_tags)
+    outside = (pooled.odds < low - slack) | (pooled.odds > high + slack) | unseen_tag
+    excess = max(0.0, np.average(outside, weights=sizes) - 2 * _TAIL) / (1 - 2 * _TAIL)
+    return _LEAP * excess * outside
 
 
 def _bin_totals(cells: _Cells, length: int) -> np.ndarray:

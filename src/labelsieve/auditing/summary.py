@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _N_NAMED = 3
 _N_LISTED = 10
 _ENOUGH_ROWS = 100
+_WIDE_SHARE = 0.2
 
 
 def sentences(result: "Findings") -> list[str]:
@@ -39,7 +40,7 @@ def sentences(result: "Findings") -> list[str]:
     pairs = result.confusions().head(_N_NAMED).select("tag", "beside").rows()
     if named := [f"{tag!r} on rows of {beside!r}" for tag, beside in pairs]:
         lines.append(f"Confused: {', '.join(named)}.")
-    if n_rows < _ENOUGH_ROWS * 0.8 and result.n_checked < n_given:
+    if not result.n_checked or high - low > _WIDE_SHARE * n_given:
         lines.append(
             f"Next, check about {min(_ENOUGH_ROWS, result.n_rows)} rows that `review` picks, "
             "and audit again with the verdicts."

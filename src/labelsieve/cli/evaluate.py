@@ -55,8 +55,10 @@ def evaluate(
     if output:
         check_output(output, [data, test, verified])
     rates = parse_rates(false_rates)
-    from labelsieve import evaluation, io
+    from labelsieve import auditing, evaluation, io
 
+    if output:
+        auditing.protect_verdicts(output)
     model = make_method(method, options.parse_settings(settings), random_state=seed, n_jobs=jobs)
     dataset = io.load_dataset(data, **reading)
     result = evaluation.evaluate(

@@ -93,8 +93,10 @@ def evaluate(
     planted = candidates is not None or false_rates is not None
     if clean and data.truth is not None:
         raise InputError("the data has true tags of its own, so its given tags cannot be clean")
-    if planted and verified is not None:
-        raise InputError("verdicts are about the tags as given, so none can be planted as well")
+    if (clean or planted) and verified is not None:
+        raise InputError(
+            "verdicts doubt the given tags, but clean and planted runs take them as true"
+        )
     if clean or planted:
         # The noise gets a stream of its own, unrelated to that of the folds.
         data = plant_noise(data, candidates, false_rates, rng.spawn(1)[0])
