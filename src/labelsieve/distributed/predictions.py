@@ -43,7 +43,8 @@ def predict(
     if "n_jobs" in model.get_params(deep=False):
         model.set_params(n_jobs=1)
     choice = {"top": top, "threshold": threshold, "scores": scores}
-    start = cluster.mapper(partial(_predict_part, model, choice, reading | {"settled": layout}))
+    reading |= {"settled": layout, "n_jobs": 1}
+    start = cluster.mapper(partial(_predict_part, model, choice, reading))
     hashes: list[Future] = []
 
     def tables() -> Iterator[Future]:

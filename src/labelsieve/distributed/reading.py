@@ -22,7 +22,7 @@ from labelsieve.io.options import Options
 from labelsieve.io.streams import naming
 from labelsieve.io.table import Table, join_tables
 from labelsieve.io.table_formats import join_blocks, read_blocks
-from labelsieve.io.tabular import Builder
+from labelsieve.io.tabular import Builder, infer_layout
 from labelsieve.io.tags import count_spellings
 from labelsieve.sieve.rows import Block
 from labelsieve.threads import blocks
@@ -67,22 +67,27 @@ def load_folder(cluster: Cluster, path: str | PathLike[str], **reading: Any) -> 
     options = Options(**reading)
     folder, parts = split_folder(path)
     silent = replace(options, note=_ignore)
-    tables = cluster.map(partial(_read_table, silent), parts)
+    remote = replace(silent, encoder=None, n_jobs=1)
+    tables = cluster.map(partial(_read_table, remote), parts)
     sample = _layout_sample(cluster, folder, tables)
     with naming(folder.path):
-        layout = Builder(folder.path, silent).build(sample).layout
+        layout = infer_layout(sample, silent)
     spellings = None
     if layout.tag_separator is not None:
         spellings = cluster.total(partial(_count_spellings, folder.path, layout), tables)
+    options.spellings = spellings
     with naming(folder.path):
-        seen = Builder(folder.path, replace(options, spellings=spellings)).build(sample)
-    settled = replace(silent, layout=seen.layout, settled=seen.layout, spellings=spellings)
+        options.settled = layout = infer_layout(sample, options)
+        # Reading enters units and widths in the layout. An encoder is slow, and needs few rows.
+        few = _survey(0, sample)[0] if layout.encoders else sample
+        tag_names = Builder(folder.path, options).build(few).tag_names
+    settled = replace(remote, layout=layout, settled=layout, spellings=spellings)
     partitions = cluster.map(partial(_build, settled), parts, tables)
     spans = [part.rows for part in parts]
-    if seen.layout.id is not None:
+    if layout.id is not None:
         hashes = cluster.map(lambda data: hash_ids(data.ids), partitions)
-        refuse_repeated_ids(cluster, folder, seen.layout.id, spans, hashes)
-    return ClusterData(cluster, folder, seen.layout, seen.tag_names, spans, partitions)
+        refuse_repeated_ids(cluster, folder, layout.id, spans, hashes)
+    return ClusterData(cluster, folder, layout, tag_names, spans, partitions)
 
 
 def hash_ids(ids: np.ndarray | pl.Series) -> np.ndarray:

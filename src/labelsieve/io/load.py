@@ -101,8 +101,6 @@ def read_batches(path: str | PathLike[str], like: Any, **options: Any) -> Iterat
 
 
 def _read(path: Path, options: Options, like: Any, whole: bool) -> Iterator[Dataset]:
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark must be '.' or ',', not {options.decimal!r}")
     if isinstance(like, Dataset):
         options = replace(options, layout=like.layout, tag_names=like.tag_names)
     elif hasattr(like, "tag_names_"):

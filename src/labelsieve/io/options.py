@@ -54,6 +54,10 @@ class Options:
     # A file that is read in batches says each thing once.
     note: Callable[[str], None] = field(default_factory=lambda: cache(reporting.note))
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+
     @property
     def trained_features(self) -> dict[str, Kind]:
         """The feature columns of `like`, if it had names for them."""

@@ -69,8 +69,7 @@ def _sure_numbers(path: Path, first: Table, options: Options) -> list[str]:
         return []
     start, silent = first.take(slice(_TRIAL_ROWS)), replace(options, note=lambda message: None)
     try:
-        layout = _find_roles(start, silent)
-        _complete_layout(start, layout, _read_tags(start, layout, silent), silent)
+        layout = infer_layout(start, silent)
     except InputError:  # The whole file may hold what its start lacks.
         return []
     features = list(layout.features)
@@ -120,6 +119,12 @@ class Builder:
         X = _read_features(table, layout, self.options) if X is None else X
         data = Dataset(X, tags.given, tags.truth, tags.names, ids, layout, groups, source)
         return replace(data, originals=originals)
+
+
+def infer_layout(table: Table, options: Options) -> Layout:
+    """Give each column its role, without reading the features."""
+    layout = _find_roles(table, options)
+    return _complete_layout(table, layout, _read_tags(table, layout, options), options)
 
 
 def _find_roles(table: Table, options: Options) -> Layout:
