@@ -1,6 +1,6 @@
 """Learn to tag pictures from over-tagged ones, and show right, wrong and missed tags.
 
-python examples/annotate_images.py FOLDER [--rows 400] [--encoder NAME]
+python examples/annotate_images.py FOLDER [--rows 300] [--encoder NAME]
 
 Draws scenes into FOLDER, lists them in photos.csv with false tags added, trains four methods on
 those tags, and tags scenes that none has seen. Needs the `encoders` extra.
@@ -47,7 +47,7 @@ def write_scenes(table, n_rows, false_rate, seed):
 def tag_line(verdicts, size=9.5):
     """(tag, "right" or "wrong" or "missed") pairs, told apart by shape as well as colour."""
     words = [
-        TextArea(STYLES[how][0].format(tag), {"size": size, **STYLES[how][1]})
+        TextArea(STYLES[how][0].format(tag), textprops={"size": size, **STYLES[how][1]})
         for tag, how in verdicts
     ]
     return HPacker(children=words, sep=7, pad=0, align="baseline")
@@ -57,25 +57,37 @@ def place(ax, box):
     ax.add_artist(AnchoredOffsetbox("upper left", child=box, frameon=False, pad=0, borderpad=0.4))
 
 
+def varied_rows(truth):
+    """Scenes that differ from each other, picked with no regard to any method's result."""
+    rows = [0]
+    while len(rows) < N_SHOWN:
+        differences = (truth[:, None] != truth[rows]).sum(axis=2)
+        rows.append(differences.min(axis=1).argmax())
+    return rows
+
+
 def draw_figure(test, predictions):
-    """The first test scenes, each above its true tags and every method's."""
-    rows = {"Truth": test.truth, **predictions}
-    heights = [3.2] + [1] * len(rows)
+    """A few test scenes, each above its true tags and every method's."""
+    shown = varied_rows(test.truth)
+    test = test.take(shown)
+    rows = {"Truth": test.truth} | {name: chosen[shown] for name, chosen in predictions.items()}
+    heights = [2.75] + [1] * len(rows)
     figure = Figure(figsize=(10.5, 0.6 * sum(heights)), layout="constrained")
-    figure.get_layout_engine().set(h_pad=0.01, hspace=0)
+    figure.get_layout_engine().set(h_pad=0.02, hspace=0)
     grid = figure.subplots(
-        len(heights), 1 + N_SHOWN, height_ratios=heights, width_ratios=[0.55] + [1] * N_SHOWN
+        len(heights), 1 + N_SHOWN, height_ratios=heights, width_ratios=[0.65] + [1] * N_SHOWN
     )
     for ax in grid.flat:
         ax.set_axis_off()
-    key = [tag_line([(how, how)]) for how in STYLES]
+    key = [TextArea("Key", textprops={"size": 9.5, "color": "#767676"})]
+    key += [tag_line([(how, how)]) for how in STYLES]
     place(grid[0, 0], VPacker(children=key, sep=4, pad=0))
-    for ax, path in zip(grid[0, 1:], test.images, strict=False):
+    for ax, path in zip(grid[0, 1:], test.images, strict=True):
         ax.imshow(Image.open(path))
         ax.set_anchor("W")
     for axes, (name, chosen) in zip(grid[1:], rows.items(), strict=True):
-        place(axes[0], TextArea(name, {"size": 9.5, "fontweight": "bold"}))
-        for ax, true, given in zip(axes[1:], test.truth, chosen, strict=False):
+        place(axes[0], TextArea(name, textprops={"size": 9.5, "fontweight": "bold"}))
+        for ax, true, given in zip(axes[1:], test.truth, chosen, strict=True):
             verdicts = [
                 (tag, "right" if is_true and is_given else "missed" if is_true else "wrong")
                 for tag, is_true, is_given in zip(test.tag_names, true, given, strict=True)
@@ -87,7 +99,13 @@ def draw_figure(test, predictions):
             place(ax, VPacker(children=lines, sep=2, pad=0))
         if name != "Truth":
             for ax in axes:
-                ax.axhline(1, color="#cccccc", lw=0.8, clip_on=False, xmax=1.04)
+                ax.axhline(
+                    1,
+                    color="#cccccc",
+                    lw=0.8,
+                    clip_on=False,
+                    xmax=1.15 if ax is not axes[-1] else 1,
+                )
                 ax.set_ylim(0, 1)
     return figure
 
@@ -95,7 +113,7 @@ def draw_figure(test, predictions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=400, help="training scenes")
+    parser.add_argument("--rows", type=int, default=300, help="training scenes")
     parser.add_argument("--encoder", help="an image model on Hugging Face, or a folder")
     options = parser.parse_args()
     folder = options.folder
