@@ -103,7 +103,7 @@ def friedman_table(result: Comparison, measures: Sequence[str] | None = None) ->
             [title(measure), *entries, str(test.n_datasets), *figures, f"{test.p_value:.2g}"]
         )
         repeats |= len({dataset for dataset, _ in table.problems}) < len(table.problems)
-    note = "Friedman's test with Iman and Davenport's F, on the N rows, and their folds, that all have."
+    note = "Friedman's test with Iman and Davenport's F, on the N rows and folds that all have."
     if repeats:
         note += " Noise levels of one data set are not independent, so p is optimistic."
     header = ["Measure", *result.methods, "N", "F", f"F at {result.alpha:g}", "p"]

@@ -62,10 +62,10 @@ def _zeros_cells(problem: Problem, seed: int) -> list[Cell]:
     n_tags = Y.shape[1]
     least = max(0, ceil(2 * round(Y.sum() / len(Y), 1) - n_tags))
     values = [z for z in range(least, n_tags - 1) if (n_tags - z) % 2 == 0]
-    return grid([problem], [column(str(z), seed, "pamb", n_zeros=z) for z in values])
+    return grid([problem], [column(f"z={z}", seed, "pamb", n_zeros=z) for z in values])
 
 
 def _length_cells(problem: Problem, seed: int) -> list[Cell]:
     lengths = {k: ceil(k * log2(problem.data.Y.shape[1])) for k in _LENGTH_FACTORS}
-    methods = [column(str(k), seed, "pamb", code_length=length) for k, length in lengths.items()]
+    methods = [column(f"k={k}", seed, "pamb", code_length=length) for k, length in lengths.items()]
     return grid([problem], methods)

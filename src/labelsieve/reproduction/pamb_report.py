@@ -101,8 +101,8 @@ def _wins(decoders: Comparison) -> Table:
 
 
 def _sensitivity(result: Comparison, x_label: str, default: int | None = None) -> Figure:
-    """The columns of `result` are named by the value of the setting."""
-    x = np.array(result.methods, dtype=int)
+    """The columns of `result` have names such as `z=4`."""
+    x = np.array([int(name.partition("=")[2]) for name in result.methods])
     means = {title(measure): result.means(measure) for measure in _MEASURES}
     displays, names = [], []
     for row, problem in enumerate(result.problems):
