@@ -46,6 +46,14 @@ def test_images_are_cached_by_content_and_not_by_name(image_model, network, phot
     assert len(network.seen) == 2
 
 
+def test_an_image_that_changes_during_a_run_is_not_cached(image_model, photos):
+    folder, model = photos.parent / "my pictures", Encoder(image_model)
+    prepared = model.prepare(["0.png"], folder, 1)
+    shutil.copy(folder / "1.png", folder / "0.png")
+    with pytest.raises(InputError, match="changed while"):
+        model.embed(*prepared, 1)
+
+
 def test_other_weights_do_not_share_the_cache(text_model, network):
     Encoder(text_model).encode(["soup"])
     (text_model / "model.safetensors").write_bytes(b"retrained")

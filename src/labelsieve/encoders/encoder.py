@@ -99,17 +99,17 @@ class Encoder:
         if self.record.takes == "text":
             texts = inputs.as_texts(cells)
             return texts, [None if text is None else inputs.text_key(text) for text in texts]
-        from labelsieve.encoders.images import check_image, image_key
+        from labelsieve.encoders import images
 
         paths = inputs.as_paths(cells, folder)
         distinct = list(dict.fromkeys(filter(None, paths)))
-        keys, faults = inputs.try_each(image_key, distinct, n_jobs, "Reading images")
+        keys, faults = inputs.try_each(images.image_key, distinct, n_jobs, "Reading images")
         new: list[Path] = []
         for part in blocks(len(distinct), _INPUTS_A_ROUND):
             readable = [path for path in distinct[part] if path in keys]
             known = self._cache.get([keys[path] for path in readable])
             new += [path for path in readable if keys[path] not in known]
-        faults |= inputs.try_each(check_image, new, n_jobs, "Checking images")[1]
+        faults |= inputs.try_each(images.check_image, new, n_jobs, "Checking images")[1]
         if faults:
             inputs.refuse_images(cells, paths, faults, place, folder)
         return paths, [None if path is None else keys[path] for path in paths]
@@ -145,11 +145,17 @@ class Encoder:
     ) -> dict[bytes, np.ndarray]:
         if not new:
             return {}
+        from labelsieve.encoders import images
+
         network, keys, found = self._network, list(new), {}
 
         def run_batch(task: tuple[list[int], Any]) -> None:
             own = [keys[position] for position in task[0]]
             vectors = network.embed(task[1])
+            if self.record.takes == "image":
+                # Hours may have passed since the key was taken, and the cache would keep a mix-up.
+                for key in own:
+                    images.require_unchanged(new[key], key)
             self._cache.put(own, vectors)
             found.update(zip(own, vectors, strict=True))
             advance(len(own))

@@ -45,6 +45,12 @@ def image_key(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
+def require_unchanged(path: Path, key: bytes) -> None:
+    """Stop if a file no longer holds what `image_key` saw."""
+    if image_key(path) != key:
+        raise UnreadableImageError(path, "it changed while it was being read; run again")
+
+
 def check_image(path: str | PathLike[str]) -> None:
     """Decode a file to its end, as cheaply as its format allows."""
     with _reading(Path(path)), Image.open(path, formats=FORMATS) as image:

@@ -18,6 +18,7 @@ from labelsieve.io.names import require_columns
 from labelsieve.io.options import Options
 from labelsieve.io.table import Table, as_text, is_list
 from labelsieve.io.tags import Tags
+from labelsieve.reporting import show_progress
 
 # A network is loaded once, however many batches or calls of `predict` follow.
 encoder_of = lru_cache(maxsize=2)(Encoder)
@@ -79,7 +80,8 @@ def encode(
     # A mistake in another column should not have to wait for the encoder.
     others = {name: kind for name, kind in layout.features.items() if name not in layout.encoders}
     read_features(table, replace(layout, features=others), options.decimal, learn)
-    table, originals = embed_columns(table, layout, path.absolute().parent, options.n_jobs)
+    with show_progress(any(getattr(own, "verbose", False) for own in _listed(options.encoder))):
+        table, originals = embed_columns(table, layout, path.absolute().parent, options.n_jobs)
     for column in originals if learn and not options.settled else []:
         if not column.count():
             raise InputError(f"column {column.name!r} is empty")
@@ -120,14 +122,17 @@ def _prepare(
 
 def _named_encoders(choice: Any) -> dict[str, EncoderRecord]:
     """The user's encoders, by what each takes."""
-    names = [choice] if isinstance(choice, str | PathLike | Encoder) else choice or []
     records: dict[str, EncoderRecord] = {}
-    for name in names:
+    for name in _listed(choice):
         record = (name if isinstance(name, Encoder) else Encoder(name)).record
         if records.setdefault(record.takes, record) != record:
             both = quoted([records[record.takes].name, record.name])
             raise InputError(f"{both} are both {record.takes} encoders; choose one")
     return records
+
+
+def _listed(choice: Any) -> list[Any]:
+    return [choice] if isinstance(choice, str | PathLike | Encoder) else list(choice or [])
 
 
 def _image_columns(table: Table, named: dict[str, list[str]], layout: Layout) -> list[str]:

@@ -20,7 +20,7 @@ from labelsieve.io.tags import Tags, holds_flags
 # In fewer rows than this, a constant column or a run of numbers may be chance.
 _ENOUGH_ROWS = 20
 _COPY_AFFIX = r"|tags?|labels?|targets?|y|pred(icted)?"
-_IMAGE_PATH = r'(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif)["\s]*$'
+_IMAGE_PATH = r'(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif|heic)["\s]*$'
 
 
 class NoFeaturesError(InputError):
