@@ -14,9 +14,7 @@ def cluster():
     ports = {"host": "127.0.0.1", "dashboard_address": None}
     # Even without a dashboard, the scheduler serves its health pages.
     pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(
-        **settings, **ports, scheduler_kwargs=pages, silence_logs=50
-    ) as cluster:
+    with distributed.LocalCluster(**settings, **ports, scheduler_kwargs=pages) as cluster:
         yield cluster
 
 
