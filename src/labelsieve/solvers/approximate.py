@@ -24,9 +24,7 @@ SHARD_ROWS = 2**17
 
 # Raw features take less room than a kernel's, and a shard returns a weight for each of them.
 _LINEAR_SHARD_FACTOR = 4
-_LEAST_RANK, _MOST_RANK = 512, 1024
-# Between those ranks, rows × rank stays at this, and with it the time.
-_FEATURE_CELLS = 2**29
+_RANK = 1024
 # Few landmarks share any feature with a row this sparse and wide, so a low rank says little of it.
 _WIDE = 2000
 # Two passes over this many rows already come close to the optimum; fewer rows get more passes.
@@ -77,9 +75,7 @@ class ShardSolver:
             if kernel_name == "rbf":
                 C *= _slope_of_rbf(sample, gamma)
             return cls(None, C, -(-n_rows // (_LINEAR_SHARD_FACTOR * SHARD_ROWS)))
-        rank = min(
-            n_rows, int(np.clip(_FEATURE_CELLS // n_rows // 64 * 64, _LEAST_RANK, _MOST_RANK))
-        )
+        rank = min(n_rows, _RANK)
         note(f"Approximating the kernel of {n_rows:,} rows at rank {rank:,}")
         low_rank = Nystrom.fit(sample, Kernel.for_rows(sample, "rbf", gamma), rank, rng)
         return cls(low_rank, C, -(-n_rows // SHARD_ROWS))
@@ -150,10 +146,11 @@ def train_approximately(
 
 
 def _slope_of_rbf(X: Matrix, gamma: float | str) -> float:
-    """How fast the kernel grows with the inner product of two typical rows.
+    """The slope of a line that stands in for the kernel, as a function of the inner product.
 
-    Wide sparse rows are all about equally far apart, so there the kernel is nearly that line.
+    Wide sparse rows are all about equally far apart, so the tangent there nearly does. It is
+    doubled, since the kernel curves upwards for the similar rows that matter most.
     """
     width = Kernel.for_rows(X, "rbf", gamma).gamma
     mean_square_distance = 2 / Kernel.for_rows(X, "rbf", "scale").gamma
-    return max(2 * width * float(np.exp(-width * mean_square_distance)), 1e-12)
+    return max(4 * width * float(np.exp(-width * mean_square_distance)), 1e-12)
