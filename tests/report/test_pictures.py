@@ -31,7 +31,7 @@ def decode(picture):
 def test_each_card_shows_its_own_picture(paths, open_page, tmp_path, monkeypatch, caplog):
     # Stands in for an image column, whose features would need a pretrained model.
     images = property(lambda data: [paths[int(id) - 1] for id in data.ids])
-    monkeypatch.setattr(Dataset, "images", images, raising=False)
+    monkeypatch.setattr(Dataset, "images", images)
     result = audit(*make_over_tagged(n_rows=N_ROWS, random_state=0)[:2])
     paths[7].write_text("broken since the audit")
     write_page(result, tmp_path / "page.html", [30, 7, 2])

@@ -33,7 +33,7 @@ def page_data(result: AuditResult, suspects: np.ndarray, sample: np.ndarray) -> 
     rows |= _shown(result.data, np.array(examples, dtype=int), _SHORT_TEXT)
     for row, own in cells.items():
         rows[row] |= {"key": formulas.escape(result.ids[row]), "cells": own}
-    if (images := getattr(result.data.take([*rows] or slice(0)), "images", None)) is not None:
+    if (images := result.data.take([*rows] or slice(0)).images) is not None:
         paths = {row: path for row, path in zip(rows, images, strict=True) if path}
         for row, picture in embed_thumbnails(paths, held.tolist(), result.model.n_jobs).items():
             rows[row] |= picture
@@ -51,11 +51,7 @@ def page_data(result: AuditResult, suspects: np.ndarray, sample: np.ndarray) -> 
 def fingerprint(result: AuditResult) -> str:
     """Tells audits of other data, or with other verdicts, apart. The seed does not change it."""
     start = result.data.take(slice(_ROWS_IN_FINGERPRINT))
-    pictures = (
-        None
-        if getattr(start, "images", None) is None
-        else [path and path.name for path in start.images]
-    )
+    pictures = [path and path.name for path in start.images or ()]
     words = [result.ids.tolist(), result.tag_names, describe_rows(start), pictures]
     digest = hashlib.sha256(json.dumps([*words, _earlier_verdicts(result)]).encode())
     digest.update(np.packbits(result.given).tobytes())

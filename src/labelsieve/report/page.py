@@ -55,7 +55,7 @@ def write_page(
     pairs = result.confusions()
     shown_pairs = pairs.head(_MOST_PAIRS)
     if rows is None:
-        has_pictures = getattr(result.data.take(slice(1)), "images", None) is not None
+        has_pictures = result.data.take(slice(1)).images is not None
         n_worst = max_rows or (_MOST_PICTURES if has_pictures else _MOST_ROWS)
         suspects = worst_rows(result, n_worst, shown_pairs)
         sample = result.rows_to_check(_SAMPLE_ROWS, random_state)
