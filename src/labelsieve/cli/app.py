@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -35,6 +36,8 @@ def labelsieve(
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Run a command. Exits with 0, with 2 after bad input, or with 130 after Ctrl-C."""
     if arguments is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # Tags may be in any script.
         # The libraries make a million lasting objects, and searching them for garbage while they
         # load, and again at exit, takes an eighth of a short command's time.
         gc.set_threshold(100_000)
