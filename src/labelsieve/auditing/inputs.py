@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import has_fit_parameter
 
 from labelsieve.auditing.verdicts import read_verdicts
 from labelsieve.errors import InputError
@@ -62,3 +63,14 @@ def _as_text(values: Sequence[Any], length: int, name: str) -> np.ndarray:
     if len(texts) != length or len(set(texts)) != length:
         raise InputError(f"{name} must hold {length} different values, not {len(set(texts))}")
     return texts
+
+
+def apply_verdicts(
+    model: Any, Y: np.ndarray, verdicts: np.ndarray | None
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """The tags and keywords to fit with. A method that takes no verdicts gets corrected tags."""
+    if verdicts is None:
+        return Y, {}
+    if has_fit_parameter(model, "verified"):
+        return Y, {"verified": verdicts}
+    return np.where(np.isnan(verdicts), Y, verdicts).astype(np.int32), {}

@@ -25,8 +25,6 @@ def train(
 ) -> None:
     """Learn a tagger from over-tagged rows."""
     check_output(output, [data, verified])
-    from sklearn.utils.validation import has_fit_parameter
-
     from labelsieve.io import load_dataset
     from labelsieve.model_file import save_model
 
@@ -39,15 +37,12 @@ def train(
         note(f"Trained {type(model).__name__} on the cluster and wrote {output}")
         return
     dataset = load_dataset(data, **reading)
-    extra = {}
+    extra: dict[str, Any] = {}
     if verified is not None:
         from labelsieve.auditing import read_verdicts
+        from labelsieve.auditing.inputs import apply_verdicts
 
-        verdicts = read_verdicts(verified, dataset)
-        if has_fit_parameter(model, "verified"):
-            extra["verified"] = verdicts
-        else:
-            dataset.Y[verdicts == 0], dataset.Y[verdicts == 1] = 0, 1
+        dataset.Y, extra = apply_verdicts(model, dataset.Y, read_verdicts(verified, dataset))
     model.fit_dataset(dataset, **extra)
     save_model(model, output)
     note(f"Trained {type(model).__name__} on {dataset.X.shape[0]:,} rows and wrote {output}")

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
-from labelsieve.auditing.inputs import as_dataset, as_verdicts, file_layout
+from labelsieve.auditing.inputs import apply_verdicts, as_dataset, as_verdicts, file_layout
 from labelsieve.errors import InputError, quoted
 from labelsieve.evaluation.alignment import as_test_set, widen, with_truth
 from labelsieve.evaluation.fold import FoldRun, run_fold, warnings_once
@@ -158,11 +157,8 @@ def _cross_splits(
 
 
 def _run(model: Any, split: _Split) -> FoldRun:
-    train, Y, extra = split.train, split.train.Y, {}
-    if split.verdicts is not None and has_fit_parameter(model, "verified"):
-        extra["verified"] = split.verdicts
-    elif split.verdicts is not None:
-        Y = np.where(np.isnan(split.verdicts), Y, split.verdicts).astype(np.int32)
+    train = split.train
+    Y, extra = apply_verdicts(model, train.Y, split.verdicts)
     layout = file_layout(train)
     return run_fold(
         model, train.X, Y, split.test.X, layout=layout, tag_names=train.tag_names, **extra
