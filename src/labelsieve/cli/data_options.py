@@ -16,7 +16,7 @@ def _several(flag: str, help: str, metavar: str = "COLUMNS") -> Any:
     return Annotated[list[str] | None, Option(flag, metavar=metavar, help=help)]
 
 
-_OPTIONS = {
+OPTIONS = {
     "tags": _several("--tags", "One column of tag names, or 0/1 columns such as 'tag_*'."),
     "truth": _several("--truth", "The true tags, if known, in the same form."),
     "id": _one("--id", "COLUMN", "The rows' ids."),
@@ -46,13 +46,13 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
-        reading = {name: given.pop(name) for name in _OPTIONS} | {"n_jobs": given.get("jobs")}
+        reading = {name: given.pop(name) for name in OPTIONS} | {"n_jobs": given.get("jobs")}
         command(**given, reading={k: value for k, value in reading.items() if value})
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in _OPTIONS.items()
+        for name, option in OPTIONS.items()
     ]
     with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
