@@ -23,8 +23,8 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PANELS = {
     "Micro-F1": "Tagging: micro-F1 ↑",
     "Ranking loss": "Tagging: ranking loss ↓",
-    "Audit 1 − AUC": "Finding wrong tags: 1 − AUC ↓",
-    "Rate error": "Error in false rates ↓",
+    "Audit 1 − AUC": "Audit: 1 − AUC ↓",
+    "Rate error": "Audit: error in false rates ↓",
 }
 COLUMNS = [FIGURES.index(name) for name in PANELS]
 
@@ -67,6 +67,9 @@ def draw(results):
                 ax.plot(budgets, means, color=colour, marker=marker, ms=5, label=name, **style)
         ax.set_title(title, loc="left", fontsize=10, fontweight="bold")
         ax.set(xticks=budgets, xlabel="Rows checked")
+        # A close-up of a flat line would show its noise as a trend.
+        low, high = ax.get_ylim()
+        ax.set_ylim(0 if high > 1.5 * low else 0.93 * low, 1.05 * high)
         tidy(ax, "y")
     figure.legend(
         *ax.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False

@@ -1,6 +1,7 @@
 """`--image` and `--encoder`, from the table to the model file and back."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -160,6 +161,8 @@ def test_people_are_shown_the_text_and_the_path(cli, notes, photos, text_model, 
     sheet = pl.read_csv(photos.with_name("sheet.csv"))
     expected = [str(photos.parent / "my pictures" / f"{row - 1}.png") for row in sheet["row"]]
     assert sheet["image"].to_list() == expected
+    audited = pl.read_csv(cli("audit", photos).out.encode())
+    assert [Path(path).stem for path in audited["image"]] == [str(n - 1) for n in audited["row"]]
 
 
 def test_a_cleaned_copy_keeps_the_paths(cli, photos, image_model):

@@ -103,7 +103,11 @@ class AuditResult(Findings):
         shown = cells.filter(~pl.col("decided")).head(evidence)
         rows, tags = shown["row"].to_numpy(), shown["tag"].to_numpy()
         similar = self.similar_rows(rows, tags) if len(rows) and len(ids) > 1 else None
-        found = evidence_table(similar, ids, self.data.take(rows).texts)
+        own = self.data.take(rows)
+        found = evidence_table(similar, ids, own.texts)
+        if (images := own.images) is not None:
+            paths = [path and str(path) for path in images[: len(found)]]
+            found = found.with_columns(image=pl.Series(paths, dtype=pl.String))
         return self._listed(cells, found, decimals)
 
     def to_frame(self) -> pl.DataFrame:

@@ -21,7 +21,7 @@ _LONGEST_TEXT = 2000
 _MOST_LINES = 1_048_575
 _COLOURS = {"right": "#D5EBDD", "wrong": "#F9DAD0"}
 _FORMATS = (".csv", ".tsv", ".xlsx")
-_WIDTHS = {"id": 14, "tag": 22, "verdict": 11, "text": 80, "all_tags": 40, "row": 9}
+_WIDTHS = {"id": 14, "tag": 22, "verdict": 11, "text": 80, "image": 60, "all_tags": 40, "row": 9}
 
 
 def review_sheet(result: AuditResult, rows: np.ndarray) -> pl.DataFrame:
@@ -32,12 +32,14 @@ def review_sheet(result: AuditResult, rows: np.ndarray) -> pl.DataFrame:
     data, names = result.data.take(rows), np.array(result.tag_names, dtype=object)
     line_rows, tags = np.nonzero(result.given[rows] & ~result.checked[rows])
     texts = describe_rows(data)
+    images = [path and str(path) for path in data.images or []]
     all_tags = np.array([", ".join(names[given]) for given in result.given[rows]], dtype=object)
     columns = {
         "id": data.ids[line_rows].tolist(),
         "tag": names[tags].tolist(),
         "verdict": [None] * len(tags),
         **({} if texts is None else {"text": [texts[row][:_LONGEST_TEXT] for row in line_rows]}),
+        **({"image": [images[row] for row in line_rows]} if images else {}),
         "all_tags": all_tags[line_rows].tolist(),
     }
     table = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
