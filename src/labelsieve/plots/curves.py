@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from labelsieve.plots.display import GREY, Display, legend_above, series_style, tidy
 
@@ -33,12 +34,16 @@ class CurvesDisplay(Display):
         ax.set(xlabel=self.x_label, ylabel=self.y_label)
         if self.log_y:
             ax.set_yscale("log")
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             ax.yaxis.set_major_formatter("{x:g}")
+            ax.minorticks_off()
         else:
             ax.set_ylim(bottom=0)
-        if len(self.x) <= 10:
+        if len(self.x) <= 10 and len(set(np.diff(self.x))) <= 1:
             ax.set_xticks(self.x)
         else:
-            ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+            ax.xaxis.set_major_locator(
+                MaxNLocator(round(1.8 * self.size[0]), integer=True, steps=[1, 2, 5, 10])
+            )
         tidy(ax, "y")
         legend_above(ax, handles, list(self.series))

@@ -71,7 +71,7 @@ def panels(
             ax.tick_params(labelleft=False)
         if title:
             ax.set_title(label(title, 80), loc="left", fontsize=11, fontweight="bold")
-        if len(displays) > 1 and (legend := ax.get_legend()):
+        if (title or len(displays) > 1) and (legend := ax.get_legend()):
             names = [text.get_text() for text in legend.get_texts()]
             keys.update(zip(names, legend.legend_handles, strict=True))
             legend.remove()

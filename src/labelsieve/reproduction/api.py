@@ -1,5 +1,6 @@
 """The `reproduce` function."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from os import PathLike
@@ -11,6 +12,7 @@ from labelsieve.comparison.folder import ResultFolder
 from labelsieve.comparison.report import Report
 from labelsieve.comparison.result import Comparison
 from labelsieve.comparison.runner import Cell, run_cells, stored_cells
+from labelsieve.comparison.table import Table
 from labelsieve.comparison.tables import failures_table, warnings_table
 from labelsieve.errors import InputError
 from labelsieve.registry import method_class
@@ -93,7 +95,7 @@ def reproduce(
     results = {part: result for part, result in results.items() if result.cells}
 
     report = Report(writer.HEADING)
-    report.add_tables([sets_table(sets)])
+    report.add_tables([sets_table(sets), _progress_table(cells, results)])
     comparable = [name for name, data in sets.items() if data and is_as_published(name, data)]
     writer.fill(report, {part: r for part, r in results.items() if r.measures}, comparable)
     for make_table in (failures_table, warnings_table):
@@ -103,6 +105,17 @@ def reproduce(
         report.frames[name] = pl.concat(frames) if frames else pl.DataFrame()
     folder.write_files(report.files(), results)
     return results
+
+
+def _progress_table(cells: dict[str, list[Cell]], results: dict[str, Comparison]) -> Table:
+    """Figures cannot show how many folds they rest on, so this does."""
+    rows = []
+    for part, result in results.items():
+        folds = Counter(name[:3] for name, cell in result.cells.items() if cell.error is None)
+        counts = sorted(folds.values()) or [0]
+        span = "–".join(map(str, sorted({counts[0], counts[-1]})))
+        rows.append([part, f"{folds.total():,} of {len(cells[part]):,}", span])
+    return Table("What has been run", ["Part", "Cells", "Folds in an entry"], rows)
 
 
 def _is_chosen(cell: Cell, classes: Sequence[type], datasets: Collection[str]) -> bool:
