@@ -160,20 +160,20 @@ def cleanlab_quality(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
                 for y in Y.T
             ]
         )
-        for C in (0.03, 0.2, 1, 5)
+        for C in (0.05, 0.3, 2)
     ]
     chances = min(tried, key=lambda own: log_loss(Y.ravel(), own.ravel()))
     return get_label_quality_scores_per_class([np.flatnonzero(y).tolist() for y in Y], chances)
 
 
 def audits(_: int) -> None:
-    """With checked rows, cleanlab is given those rows corrected."""
+    """Over the given tags that are not checked."""
     table = {}
     for name in (*PLANTED, "mirflickr"):
         data, errors = noisy_by_tag(name, 0), []
+        theirs = -cleanlab_quality(data.X, data.Y)
         for verified in (np.full(data.Y.shape, np.nan), check_rows(data, 0)):
             cells = (data.Y > 0) & np.isnan(verified)
-            theirs = -cleanlab_quality(data.X, data.Y * (verified != 0))
             ours = audit(data.X, data.Y, verified, random_state=0).p_wrong
             errors += [
                 1 - roc_auc_score(data.truth[cells] == 0, own[cells]) for own in (theirs, ours)

@@ -1,8 +1,8 @@
 """Sieve's time and memory beside PAMB, cleanlab and gradient boosting.
 
-    python benchmarks/sieve_speed.py [paper] [texts] [switch] [million] [boosting]
+    python benchmarks/sieve_speed.py [paper] [texts] [switch] [million]
 
-`texts` needs cleanlab. `boosting` fits `--tags` of the 20 tags, and scales the time up.
+`texts` needs cleanlab. `million` boosts `--tags` of its 20 tags, and scales that time up.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def texts() -> None:
 
 
 def switch() -> None:
-    """Ranking loss of the two solvers at the first size that "auto" approximates, and beyond."""
+    """Ranking loss of the two solvers at the first size that "auto" approximates."""
 
     def row(name: str, data: Any, n_rows: int) -> list[Any]:
         order = np.random.default_rng(0).permutation(len(data))
@@ -97,42 +97,35 @@ def switch() -> None:
     text.truth, text.Y = text.Y, add_false_tags(text.Y, 0.02, 0)
     print_table(
         ["Set", "Rows", "Exact", "Auto"],
-        (
-            row(name, data, n)
-            for name, data in sets.items()
-            for n in (1025, 3000)
-            if len(data) > n + 500
-        ),
+        (row(name, data, 1025) for name, data in sets.items() if len(data) > 1500),
     )
 
 
-def large(n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def million(n_tags: int) -> None:
+    """The peak is the whole process's so far, with the data. Losses are over the boosted tags."""
     X, Y, truth = make_over_tagged(1_000_000 + TEST_ROWS, 100, 20, np.linspace(0.05, 0.4, 20), 0)
-    return X[:n_rows], Y[:n_rows], X[-TEST_ROWS:], truth[-TEST_ROWS:]
+    tags, new = np.linspace(0, 19, n_tags).round().astype(int), X[-TEST_ROWS:]
 
+    def sieve(n_rows: int) -> tuple[float, np.ndarray]:
+        model, seconds = timed(partial(Sieve(random_state=0).fit, X[:n_rows], Y[:n_rows]))
+        return seconds, model.predict_proba(new)[:, tags]
 
-def million() -> None:
-    """The peak is the whole process's so far, with the data."""
+    def boosting(n_rows: int) -> tuple[float, np.ndarray]:
+        booster = partial(HistGradientBoostingClassifier, random_state=0)
+        models, seconds = timed(lambda: [booster().fit(X[:n_rows], y) for y in Y[:n_rows, tags].T])
+        scores = np.column_stack([model.predict_proba(new)[:, 1] for model in models])
+        return seconds * 20 / n_tags, scores
 
-    def row(n_rows: int) -> list[Any]:
-        X, Y, new, truth = large(n_rows)
-        model, seconds = timed(partial(Sieve(random_state=0).fit, X, Y))
+    def row(method: Callable[[int], tuple[float, np.ndarray]], n_rows: int) -> list[Any]:
+        seconds, scores = method(n_rows)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        return [n_rows, seconds, peak, metrics.ranking_loss(truth, model.predict_proba(new))]
+        loss = metrics.ranking_loss(truth[-TEST_ROWS:, tags], scores)
+        return [method.__name__, n_rows, seconds, peak, loss]
 
-    Sieve().fit(*make_over_tagged(2000)[:2])
-    print_table(["Rows", "Seconds", "Peak, GB", "Ranking loss"], map(row, (100_000, 1_000_000)))
-
-
-def boosting(n_tags: int) -> None:
-    X, Y, new, truth = large(1_000_000)
-    tags = np.linspace(0, 19, n_tags).round().astype(int)
-    booster = partial(HistGradientBoostingClassifier, random_state=0)
-    models, seconds = timed(lambda: [booster().fit(X, Y[:, tag]) for tag in tags])
-    scores = np.column_stack([model.predict_proba(new)[:, 1] for model in models])
-    loss = metrics.ranking_loss(truth[:, tags], scores)
+    sieve(2000)
+    runs = (sieve, 100_000), (sieve, 1_000_000), (boosting, 1_000_000)
     print_table(
-        ["Tags fitted", "Seconds for 20", "Ranking loss"], [[n_tags, seconds * 20 / n_tags, loss]]
+        ["Method", "Rows", "Seconds", "Peak, GB", "Ranking loss"], (row(*run) for run in runs)
     )
 
 
@@ -141,8 +134,8 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--tags", type=int, default=20)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (paper, texts, switch, million)}
-    parts["boosting"] = partial(boosting, arguments.tags)
+    parts = {part.__name__: part for part in (paper, texts, switch)}
+    parts["million"] = partial(million, arguments.tags)
     logging.getLogger("labelsieve").setLevel(logging.ERROR)
     for name in arguments.parts or parts:
         parts[name]()

@@ -218,3 +218,20 @@ def test_real_over_tagging_with_100_checked_rows(data_folder):
     model = Sieve(random_state=0).fit(train.X, train.Y, verified)
     assert ranking_loss(test.truth, model.predict_proba(test.X)) < 0.075
     assert model.predict(test.X).sum() == pytest.approx(test.truth.sum(), rel=0.15)
+
+
+def test_careless_rows_are_trusted_less(planted):
+    X, _, truth = planted
+    rng = np.random.default_rng(0)
+    Y = (truth > 0) | (rng.random(truth.shape) < rng.beta(1, 2, (len(truth), 1)))
+    p_wrong, sizes = Sieve(random_state=0).fit_inspect(X, Y).p_wrong, Y.sum(axis=1)
+    assert np.nanmean(p_wrong[sizes >= 7]) > 2 * np.nanmean(p_wrong[sizes <= 2])
+    assert roc_auc_score(truth[Y] == 0, p_wrong[Y]) > 0.85
+
+
+def test_unused_columns_of_hashed_features_change_nothing():
+    X, Y, _ = word_counts(1200)
+    wide = sparse.csr_array((X.data, X.indices * 500, X.indptr), (1200, 1500 * 500))
+    narrow, hashed = (Sieve(random_state=0).fit(own, Y) for own in (X, wide))
+    assert len(hashed.predictor_.scorer.coef) <= 1500
+    assert hashed.predict_proba(wide) == pytest.approx(narrow.predict_proba(X), abs=1e-3)

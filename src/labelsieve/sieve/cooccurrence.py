@@ -21,8 +21,8 @@ class Cooccurrence:
         sizes = np.outer(spreads, spreads)
         others = ~np.eye(len(sizes), dtype=bool)
         links = covariance / sizes * others
-        # Tags compete for the places in a set, which the likelihood has already counted.
-        links -= others * sizes * min(0, (links * sizes).sum() / ((sizes**2 * others).sum() or 1))
+        # What all pairs share comes from set sizes, fixed or careless, which the likelihood counts.
+        links -= others * sizes * (links * sizes).sum() / ((sizes**2 * others).sum() or 1)
         by_chance = (shares**2).sum()
         typical = max(0, (links**2).sum() / max(1, others.sum()) - by_chance)
         real = (typical + (links**2 - 2 * by_chance).clip(0)) / 2

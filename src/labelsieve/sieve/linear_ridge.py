@@ -14,6 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from labelsieve.jit import compiled
 from labelsieve.kernels.products import times_panel
+from labelsieve.memory import require_memory
 from labelsieve.sieve.ridge import Scorer, Targets
 from labelsieve.sieve.rows import Block, LocalRows, Rows, Sums
 from labelsieve.threads import blocks
@@ -57,11 +58,20 @@ class LinearRidge:
     """One penalty for all tags, chosen on the sample in the first round."""
 
     def __init__(self, rows: Rows, rng: np.random.Generator, n_jobs: int | None) -> None:
-        self.seed, self.n_jobs = int(rng.integers(2**31)), n_jobs
-        self.design: Callable[[Block], LinearDesign] = partial(_design, self.seed)
-        self.sample_design = self.design(rows.sample)
-        self.block_rows = max(1024, _TARGET_CELLS // rows.sample.given.shape[1])
         sums, squares = rows.total(_column_sums, _long_blocks(rows))
+        # Hashed features have far more columns than are used.
+        used = np.flatnonzero(squares)
+        self.columns = used if len(used) < len(squares) / 2 else None
+        if self.columns is not None:
+            sums, squares = sums[used], squares[used]
+        n_features, n_tags = len(sums), rows.sample.given.shape[1]
+        # Each fold's weights are held for every round, beside the sums that they are solved from.
+        room = 4 * _FOLDS * n_features * (8 * n_tags + 12 * _PANEL_TAGS)
+        require_memory(room, f"a linear model of {n_features:,} features × {n_tags:,} tags")
+        self.seed, self.n_jobs = int(rng.integers(2**31)), n_jobs
+        self.design: Callable[[Block], LinearDesign] = partial(_design, self.seed, self.columns)
+        self.sample_design = self.design(rows.sample)
+        self.block_rows = max(1024, _TARGET_CELLS // n_tags)
         self.centre = (sums / rows.n_rows).astype(np.float32)
         self.variance = (squares / rows.n_rows - (sums / rows.n_rows) ** 2).clip(0)
         self.penalty: float | None = None
@@ -85,7 +95,7 @@ class LinearRidge:
         X = self.sample_design.values
         _, _, vectors = randomized_svd(X, min(count, *X.shape), n_iter=2, random_state=self.seed)
         coef = np.ascontiguousarray(vectors.T / (np.sqrt((X @ vectors.T).var(axis=0).sum()) or 1))
-        return Scorer(None, coef, -(self.centre @ coef))
+        return Scorer(None, coef, -(self.centre @ coef), self.columns)
 
     def _choose_penalty(self, sample: Block, targets: np.ndarray) -> float:
         """The penalty whose out-of-fold scores correlate best with some common tags."""
@@ -115,7 +125,8 @@ class LinearRidge:
             solved = self._conjugate_gradients(rows, goal, np.tile(penalties[tags], _FOLDS), first)
             weights[..., tags] = solved.reshape(len(solved), _FOLDS, -1).swapaxes(0, 1)
         offsets = self.centre @ weights
-        scorer = Scorer(None, weights.mean(axis=0), -offsets.mean(axis=0, dtype=np.float64))
+        intercept = -offsets.mean(axis=0, dtype=np.float64)
+        scorer = Scorer(None, weights.mean(axis=0), intercept, self.columns)
         return LinearFit(scorer, weights, offsets)
 
     def _conjugate_gradients(
@@ -159,12 +170,12 @@ def _side_by_side(by_fold: np.ndarray) -> np.ndarray:
     return np.concatenate(list(by_fold), axis=1, dtype=np.float32)
 
 
-def _design(seed: int, block: Block) -> LinearDesign:
+def _design(seed: int, columns: np.ndarray | None, block: Block) -> LinearDesign:
     # A hash of the row's number gives the same folds however the rows are cut into blocks.
     mixed = (block.numbers.astype(np.uint64) + np.uint64(seed)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     folds = ((mixed >> np.uint64(40)) % np.uint64(_FOLDS)).astype(np.int64)
-    X = block.X
+    X = block.X if columns is None else block.X[:, columns]
     values = X.data.astype(np.float32, copy=False)
     return LinearDesign(sparse.csr_array((values, X.indices, X.indptr), X.shape), folds)
 

@@ -1,7 +1,7 @@
 """What the two forms of ridge regression share: their interface, and the map that they leave."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,20 +19,23 @@ Targets = Callable[[Block, Design], np.ndarray]
 
 @dataclass
 class Scorer(Storable):
-    """A linear map of the kernel against `basis`, or of the features if there is none."""
+    """A linear map of the kernel against `basis`, or else of the features in `columns` (or all)."""
 
     basis: KernelBasis | None
     coef: np.ndarray
     intercept: np.ndarray
+    columns: np.ndarray | None = None
 
     def __call__(self, X: Matrix) -> np.ndarray:
         """Rows × outputs."""
+        X = X if self.columns is None else X[:, self.columns]
         inputs = X.astype(np.float32, copy=False) if self.basis is None else self.basis(X)
         return times_panel(inputs, self.coef) + self.intercept
 
     def then(self, matrix: np.ndarray) -> "Scorer":
         """The map whose outputs are this one's times `matrix`."""
-        return Scorer(self.basis, (self.coef @ matrix).astype(np.float32), self.intercept @ matrix)
+        coef = (self.coef @ matrix).astype(np.float32)
+        return replace(self, coef=coef, intercept=self.intercept @ matrix)
 
 
 class RidgeFit(Protocol):

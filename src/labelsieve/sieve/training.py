@@ -6,7 +6,7 @@ needed only for the regression's sums.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -148,6 +148,9 @@ def train(
 ) -> Training:
     """Fit everything. With the "exact" solver, the sample must be all the rows."""
     sample, weights = rows.sample, rows.weights
+    n_tags = sample.given.shape[1]
+    room = n_tags * (100 * len(sample) + 80 * n_tags)
+    require_memory(room, f"Sieve with {n_tags:,} tags", "drop the rarest tags")
     groups = tag_groups(weights @ sample.given)
     solver, ridge = _choose_ridge(rows, solver, groups, rng, n_jobs)
     first = Standardiser.fit(sample.given & ~sample.wrong, weights)
@@ -162,7 +165,7 @@ def train(
     judge, right = Judge.fit(noise, scores, sample, weights, components, expected_tags)
 
     coef = (last.fit.scorer.coef * last.scale.factor).astype(np.float32)
-    scorer = Scorer(last.fit.scorer.basis, coef, last.scale(last.fit.scorer.intercept))
+    scorer = replace(last.fit.scorer, coef=coef, intercept=last.scale(last.fit.scorer.intercept))
     predictor, (true, _) = Predictor(scorer, noise), noise.expect(scores)
     leads = np.zeros_like(true)
     if (lead_scorer := judge.leads()) is not None:
