@@ -93,6 +93,11 @@ def uneven(table, write_folder):
     table = table.drop("truth").with_columns(
         site=pl.lit("north"), late=pl.lit(None, pl.Float64), place=pl.int_range(2400)
     )
+    table = table.with_columns(
+        owner_id=pl.col("id").hash(),
+        day=pl.date(2024, 1, 1 + pl.col("place") % 28),
+        shape=pl.struct(pair=pl.concat_list("x1", "x2"), even=pl.col("place") % 2 == 0),
+    )
     first = table[:1100].with_columns(pl.col("tags").str.replace("cat", "Cat"))
     second = table[1100:2390].with_columns(pl.col("tags").str.split("|"), late=pl.col("x0") * 2)
     last = table[2390:].with_columns(tags=pl.col("tags") + "|aardvark", site=pl.lit("east"))

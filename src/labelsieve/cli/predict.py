@@ -32,7 +32,7 @@ def predict(
     tagger = load_model(model)
     if "n_jobs" in tagger.get_params(deep=False):
         tagger.set_params(n_jobs=jobs)
-    keywords = reading | {"top": top, "threshold": threshold, "scores": scores}
+    keywords: dict[str, Any] = {"top": top, "threshold": threshold, "scores": scores, **reading}
     if scheduler is None:
         io.write_table(io.predict_file(tagger, data, **keywords), output)
         return

@@ -39,8 +39,8 @@ class Candidates:
     @classmethod
     def of(cls, Y: TagMatrix) -> "Candidates":
         """Rows in memory."""
-        Y = np.require(Y, bool, "CW")
-        return cls(len(Y), np.count_nonzero(Y.any(axis=1)), Y.sum(axis=0), partial(count_sides, Y))
+        Y = np.require(Y, bool, ["C", "W"])
+        return cls(len(Y), int(Y.any(axis=1).sum()), Y.sum(axis=0), partial(count_sides, Y))
 
     @property
     def n_tags(self) -> int:
@@ -101,7 +101,7 @@ def binary_targets(Y: TagMatrix, columns: np.ndarray) -> np.ndarray:
     """Eq. 2, as rows × columns: ±1 where a row's tags meet only that side, and otherwise 0."""
     targets = np.empty((len(Y), columns.shape[1]), np.int8)
     sides = np.ascontiguousarray((columns > 0) + 2 * (columns < 0), dtype=np.int8)
-    _fill_targets(np.require(Y, bool, "CW"), sides, targets)
+    _fill_targets(np.require(Y, bool, ["C", "W"]), sides, targets)
     return targets
 
 
@@ -137,10 +137,12 @@ class _Drawer:
     def eligible(self, n_zeros: int, n_draws: int, with_tag: int | None = None) -> np.ndarray:
         """Draw columns, and keep those whose binary problem is large enough."""
         n_used = self.tags.n_tags - n_zeros
-        column = np.repeat(np.int8([1, -1, 0]), [n_used - n_used // 2, n_used // 2, n_zeros])
+        column = np.repeat(
+            np.array([1, -1, 0], np.int8), [n_used - n_used // 2, n_used // 2, n_zeros]
+        )
         columns = self.rng.permuted(np.tile(column, (n_draws, 1)), axis=1)
         if n_used % 2:
-            columns *= self.rng.choice(np.int8([1, -1]), (n_draws, 1))
+            columns *= self.rng.choice(np.array([1, -1], np.int8), (n_draws, 1))
         if with_tag is not None:
             draws = np.arange(n_draws)
             donor = (self.rng.random(columns.shape) * (columns != 0)).argmax(axis=1)
@@ -180,7 +182,7 @@ def _cover_tags(code_book: np.ndarray, drawer: _Drawer, n_zeros: int) -> None:
     for tag in np.flatnonzero(~code_book.any(axis=1)):
         if code_book[tag].any():
             continue
-        found = drawer.eligible(n_zeros, n_draws, with_tag=tag)
+        found = drawer.eligible(n_zeros, n_draws, with_tag=int(tag))
         if not found.shape[1]:
             continue
         uses = np.count_nonzero(code_book, axis=1)

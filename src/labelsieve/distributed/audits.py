@@ -161,7 +161,9 @@ def _judge(
 
 
 def _tally(verdicts: Verdicts | None, crowding: float, span: range, chances: np.ndarray) -> Tally:
-    return Tally.of(chances, ~np.isnan(chances), verdicts and verdicts.of_span(span), crowding)
+    return Tally.of(
+        chances, ~np.isnan(chances), verdicts.of_span(span) if verdicts else None, crowding
+    )
 
 
 def _with_verdicts(verdicts: Verdicts | None, span: range, chances: np.ndarray) -> np.ndarray:
@@ -187,9 +189,7 @@ def _clean(
 ) -> int:
     """`pieces` are the chances of the partitions that hold the file, from row `first` on."""
     p_wrong = np.vstack(pieces)[part.rows.start - first : part.rows.stop - first]
-    given, kept = (
-        ~np.isnan(p_wrong),
-        kept_tags(p_wrong, verdicts and verdicts.of_span(part.rows), threshold),
-    )
+    verified = verdicts.of_span(part.rows) if verdicts else None
+    given, kept = ~np.isnan(p_wrong), kept_tags(p_wrong, verified, threshold)
     rewrite_member(part, layout, tag_names, np.arange(len(kept)), given, kept, target)
     return int(np.count_nonzero(given & ~kept))

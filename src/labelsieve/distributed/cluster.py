@@ -4,6 +4,7 @@ Every value there is the result of a task without side effects, and none is scat
 make again whatever a lost worker held, and each result is still used exactly once.
 """
 
+import logging
 import pickle
 import warnings
 from collections import deque
@@ -48,7 +49,13 @@ def connect(scheduler: str) -> Iterator[Client]:
     except CancelledError as error:
         raise ConnectionError(_LOST) from error
     finally:
-        client.close()
+        # Closing while it tries to reconnect, Dask logs a traceback beside our own message.
+        logger = logging.getLogger("distributed.client")
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            client.close()
+        finally:
+            logger.disabled = was_disabled
 
 
 def add(a: Any, b: Any) -> Any:

@@ -130,7 +130,7 @@ def _survey(share: float, table: Table) -> tuple[Table, pl.DataFrame]:
         if not (column.dtype.is_nested() or column.dtype.is_float() or column.dtype == pl.Null):
             keep[column.arg_unique().head(3)] = True
     whole = (own for own in table.frame if own.dtype.is_integer() and own.count())
-    ends = pl.DataFrame({own.name: [own.min(), own.max()] for own in whole})
+    ends = pl.DataFrame([pl.Series(own.name, [own.min(), own.max()], own.dtype) for own in whole])
     return replace(table.filter(keep), origin=None), ends
 
 
