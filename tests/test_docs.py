@@ -1,9 +1,15 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
+import shlex
 from pathlib import Path
 
+import openpyxl
 import pytest
+from typer.main import get_command
+
+from labelsieve.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +30,43 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     for block in code_blocks(page, "python"):
         exec(compile(block, page.name, "exec"), namespace)
     assert len(namespace) > 1
+
+
+def commands_of(page):
+    lines = "".join(code_blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [
+        shlex.split(line, comments=True)[1:] for line in lines if line.startswith("labelsieve ")
+    ]
+
+
+def fill_in(sheet):
+    book = openpyxl.load_workbook(sheet)
+    header, *rows = book.active.rows
+    verdict = [cell.value for cell in header].index("verdict")
+    for number, row in enumerate(rows):
+        row[verdict].value = "right" if number % 3 else "wrong"
+    book.save(sheet)
+
+
+@pytest.mark.parametrize("page", [*filter(commands_of, PAGES)], ids=lambda page: page.name)
+def test_commands_on_items_run_and_all_others_parse(page, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples/make_tickets.py")["main"](tmp_path)
+    Path("tickets.csv").rename("items.csv")
+    Path("new-tickets.csv").rename("new-items.csv")
+    for name, *arguments in commands_of(page):
+        if not any(word.endswith("items.csv") for word in arguments):
+            assert get_command(app).commands[name].make_context(name, arguments).params
+            continue
+        ended = cli(name, *arguments)
+        assert ended.status == 0, ended.err
+        if name == "review":
+            fill_in(arguments[-1])
+
+
+def test_the_reference_matches_the_code():
+    written = runpy.run_path(ROOT / "docs/make_reference.py")["reference"]()
+    assert (ROOT / "docs/reference.md").read_text() == written, "run docs/make_reference.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

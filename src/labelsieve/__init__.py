@@ -30,7 +30,17 @@ _HOME_OF = {
     "load_model": "model_file",
     "save_model": "model_file",
 }
-_MODULES = ("baselines", "distributed", "encoders", "errors", "metrics", "noise", "plots", "stats")
+_MODULES = (
+    "baselines",
+    "distributed",
+    "encoders",
+    "errors",
+    "metrics",
+    "noise",
+    "plots",
+    "report",
+    "stats",
+)
 
 __all__ = list(_HOME_OF)
 
