@@ -39,7 +39,7 @@ def small_limits(monkeypatch):
         (svms, "MOST_EXACT_ROWS", 1000),
         (approximate, "SAMPLE_ROWS", 900),
         (approximate, "SHARD_ROWS", 500),
-        (approximate, "_MOST_RANK", 64),
+        (approximate, "_RANK", 64),
     ]:
         monkeypatch.setattr(module, name, value)
 

@@ -10,6 +10,7 @@ import polars as pl
 from labelsieve.auditing import summary
 from labelsieve.auditing.estimates import Estimate, WrongCounts, interval
 from labelsieve.auditing.evidence import PairSums, SimilarRows
+from labelsieve.io import Dataset
 from labelsieve.sieve import Sieve
 from labelsieve.validation import TagMatrix
 
@@ -179,16 +180,22 @@ def worst_cells(
     return pl.DataFrame(columns | {"p_wrong": p_wrong[rows, tags], "decided": checked[rows, tags]})
 
 
-def evidence_table(
-    similar: SimilarRows | None, ids: pl.Series, texts: Sequence[str] | pl.Series | None
-) -> pl.DataFrame:
-    """One line for each suspect in `similar`. `texts` are the suspects' own, if rows have any."""
+def row_labels(data: Dataset) -> pl.DataFrame:
+    """Each row's `id`, and its `text` and `image` if rows have those."""
+    paths = data.images
+    images = None if paths is None else [path and str(path) for path in paths]
+    columns = {"id": data.ids.tolist(), "text": data.texts, "image": images}
+    return pl.DataFrame(
+        [pl.Series(name, cells, pl.String) for name, cells in columns.items() if cells is not None]
+    )
+
+
+def evidence_table(similar: SimilarRows | None, ids: pl.Series, own: pl.DataFrame) -> pl.DataFrame:
+    """One line for each suspect in `similar`. `own` are the suspects' `row_labels`."""
     schema = {"similar_share": pl.Float64, "similar_with": pl.String}
     found = pl.DataFrame(schema=schema | {"similar_without": pl.String})
     if similar is not None:
         examples = (ids.gather(pl.Series(near).replace(-1, None)) for near in similar[1:])
         columns = [pl.Series(similar.share.round(2), nan_to_null=True), *examples]
         found = pl.DataFrame(dict(zip(found.columns, columns, strict=True)))
-    if texts is None:
-        return found
-    return found.with_columns(text=pl.Series(texts[: len(found)], dtype=pl.String))
+    return found.with_columns(column[: len(found)] for column in own.drop("id"))

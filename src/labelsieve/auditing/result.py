@@ -15,6 +15,7 @@ from labelsieve.auditing.findings import (
     evidence_table,
     kept_tags,
     pair_sums,
+    row_labels,
     worst_cells,
 )
 from labelsieve.auditing.selection import choose_rows
@@ -103,11 +104,7 @@ class AuditResult(Findings):
         shown = cells.filter(~pl.col("decided")).head(evidence)
         rows, tags = shown["row"].to_numpy(), shown["tag"].to_numpy()
         similar = self.similar_rows(rows, tags) if len(rows) and len(ids) > 1 else None
-        own = self.data.take(rows)
-        found = evidence_table(similar, ids, own.texts)
-        if (images := own.images) is not None:
-            paths = [path and str(path) for path in images[: len(found)]]
-            found = found.with_columns(image=pl.Series(paths, dtype=pl.String))
+        found = evidence_table(similar, ids, row_labels(self.data.take(rows)))
         return self._listed(cells, found, decimals)
 
     def to_frame(self) -> pl.DataFrame:

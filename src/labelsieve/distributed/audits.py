@@ -13,13 +13,13 @@ from distributed import Client
 
 from labelsieve.auditing.estimates import Tally, WrongCounts, crowding_of, estimate_wrong
 from labelsieve.auditing.evidence import PairSums
-from labelsieve.auditing.findings import Findings, Totals, kept_tags, pair_sums
+from labelsieve.auditing.findings import Findings, Totals, kept_tags, pair_sums, row_labels
 from labelsieve.auditing.result import EVIDENCE_LIMIT
 from labelsieve.distributed.reading import ClusterData
 from labelsieve.distributed.suspects import Judged, given_and_checked
 from labelsieve.distributed.training import fit_sieve, fitting, prepare, read_for, sieve_blocks
 from labelsieve.distributed.verdicts import Verdicts
-from labelsieve.io import Dataset, Layout
+from labelsieve.io import Layout
 from labelsieve.io.cleaned.folders import cleaned_folder, rewrite_member
 from labelsieve.io.folders import Folder
 from labelsieve.reporting import progress
@@ -128,7 +128,7 @@ def audit(
     with fitting(model):
         data, verdicts = read_for(model, folder, client, verified, reading)
         cluster, spans = data.cluster, data.spans
-        labels = cluster.map(_labels, data.partitions)
+        labels = cluster.map(row_labels, data.partitions)
         X, Y = prepare(model, data, verdicts)
         parts = sieve_blocks(model, data, verdicts, X, Y)
         del X
@@ -141,12 +141,6 @@ def audit(
     p_wrong = cluster.map(partial(_with_verdicts, verdicts), spans, chances)
     judged = Judged(cluster, spans, verdicts, cluster.map(attrgetter("X"), parts), p_wrong, labels)
     return ClusterAudit(model, counts, data, judged)
-
-
-def _labels(data: Dataset) -> pl.DataFrame:
-    texts = data.texts
-    columns = {"id": data.ids.tolist()} | ({} if texts is None else {"text": texts})
-    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
 
 
 def _judge(

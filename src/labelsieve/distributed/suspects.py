@@ -22,7 +22,7 @@ _DRAWS_A_RUN = 64
 
 @dataclass
 class Judged:
-    """Each partition's scaled features, final `p_wrong`, and frame of ids and any texts."""
+    """Each partition's scaled features, final `p_wrong`, and `row_labels`."""
 
     cluster: Cluster
     spans: list[range]
@@ -63,8 +63,7 @@ class Judged:
         X, p_wrong, labels = fetch(cluster, spans, few, self.X, self.p_wrong, self.labels)
         rows, has_others = np.searchsorted(few, rows), len(rows) and spans[-1].stop > 1
         similar = similar_rows(X, p_wrong, rows, tags, n_jobs) if has_others else None
-        texts = labels["text"].gather(rows) if "text" in labels else None
-        return evidence_table(similar, labels["id"], texts)
+        return evidence_table(similar, labels["id"], labels[rows])
 
     def _cells(self, n: int | None, with_checked: bool) -> list[Future]:
         work = partial(_cells, self.verdicts, n, with_checked)
