@@ -147,7 +147,8 @@ class Encoder:
             return {}
         from labelsieve.encoders import images
 
-        network, keys, found = self._network, list(new), {}
+        network, keys = self._network, list(new)
+        found: dict[bytes, np.ndarray] = {}
 
         def run_batch(task: tuple[list[int], Any]) -> None:
             own = [keys[position] for position in task[0]]
