@@ -1,12 +1,12 @@
 """A folder of Parquet files as one table."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 
 from labelsieve.errors import InputError, quoted
@@ -66,8 +66,9 @@ class Folder:
     def part(self, rows: slice) -> "Folder":
         """Some of these rows."""
         own = self.rows[rows]
-        holding = (m for m in self.members if m.rows.start < own.stop and own.start < m.rows.stop)
-        return Folder(self.path, tuple(holding), own)
+        first = bisect_right(self.members, own.start, key=lambda member: member.rows.stop)
+        stop = bisect_left(self.members, own.stop, key=lambda member: member.rows.start)
+        return Folder(self.path, self.members[first:stop], own)
 
     def read(self, options: Options) -> Iterator[Table]:
         """Yield the rows in order."""
@@ -88,7 +89,7 @@ class Folder:
 
     def origin(self, row: int) -> str:
         """Where to find the row with this number, counted from 1 through the folder."""
-        member = self.members[np.searchsorted([m.rows.stop for m in self.members], row)]
+        member = self.members[bisect_left(self.members, row, key=lambda member: member.rows.stop)]
         return f"{member.name}, row {row - member.rows.start}"
 
 

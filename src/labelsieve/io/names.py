@@ -51,6 +51,11 @@ def snake(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", fold(spaced)))
 
 
+def bare(name: str) -> str:
+    """Only the letters and digits, the loosest form in which `match_columns` compares names."""
+    return snake(name).replace("_", "")
+
+
 def is_named(name: str, *patterns: str) -> bool:
     """Whether a column's name is one of the forms above."""
     return bool(_any_of(patterns).fullmatch(snake(name)))
@@ -65,7 +70,7 @@ def match_columns(wanted: Iterable[str], columns: Sequence[str]) -> dict[str, st
     """The column that each wanted name means: the same name, or the only one spelled like it."""
     exact = set(columns)
     found = {name: name if name in exact else None for name in wanted}
-    for form in (fold, lambda name: snake(name).replace("_", "")):
+    for form in (fold, bare):
         if None not in found.values():
             break
         spellings: dict[str, list[str]] = {}
@@ -94,8 +99,11 @@ def pick_columns(
 ) -> list[str]:
     """The columns that a user means by names, comma-separated names or patterns such as `tag_*`."""
     picked: list[str] = []
+    exact = set(columns)
     for name in [choice] if isinstance(choice, str) else choice or []:
-        if found := list(match_columns([str(name)], columns).values()):
+        if str(name) in exact:
+            picked.append(str(name))
+        elif found := list(match_columns([str(name)], columns).values()):
             picked += found
         elif "," in str(name):
             picked += pick_columns([part for part in name.split(",") if part], columns, role)

@@ -13,7 +13,7 @@ import polars as pl
 
 from labelsieve.errors import InputError
 from labelsieve.io.limits import MAX_COLUMNS, check_limit
-from labelsieve.io.names import match_columns, tidy
+from labelsieve.io.names import bare, match_columns, tidy
 from labelsieve.io.options import Options
 from labelsieve.io.streams import TextFile, first_line
 from labelsieve.io.table import Table, column_of, shorten
@@ -28,7 +28,7 @@ def read_json(path: Path, options: Options) -> Iterator[Table]:
     file = TextFile(path, options.encoding)
     blocks, line = file.line_blocks(), 1
     first = next(blocks, b"")
-    columns: list[str] = []
+    columns = _Columns()
     if first.lstrip()[:1] == b"[":
         records = _decode(b"".join([first, *blocks]), 1)
         yield _table(records, range(1, len(records) + 1), "record", columns, file)
@@ -103,9 +103,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
 
 
 def _table(
-    records: list[Any], numbers: Sequence[int], word: str, columns: list[str], file: TextFile
+    records: list[Any], numbers: Sequence[int], word: str, columns: "_Columns", file: TextFile
 ) -> Table:
-    """`columns` gathers the keys of the whole file, since an object may leave some out."""
     for number, record in zip(numbers, records, strict=True):
         if not isinstance(record, dict):
             raise InputError(f"{word} {number} holds {shorten(json.dumps(record))}, not an object")
@@ -117,7 +116,7 @@ def _table(
     values: dict[str, list[Any]] = {}
     for key in keys:
         cells = [record.get(key) for record in records]
-        name = _column_for(key, cells, columns, values)
+        name = columns.name_for(key, cells, values)
         if name in values:
             cells = [
                 old if new is None else new for old, new in zip(values[name], cells, strict=True)
@@ -125,23 +124,29 @@ def _table(
         values[name] = cells
     absent = [None] * len(records)
     try:
-        frame = pl.DataFrame([column_of(name, values.get(name, absent)) for name in columns])
+        frame = pl.DataFrame([column_of(name, values.get(name, absent)) for name in columns.names])
     except UnicodeError as error:
         raise InputError(f"a text holds half of a character ({first_line(error)})") from error
     return Table(frame, np.array(numbers, dtype=int), word, encoding=file.encoding)
 
 
-def _column_for(
-    key: str, cells: list[Any], columns: list[str], values: dict[str, list[Any]]
-) -> str:
-    """A key that some objects spell in another case is still one column."""
-    name = tidy(key)
-    if name not in columns and None in cells:
-        alike = match_columns([name], columns).get(name)
-        if alike and all(
-            a is None or b is None for a, b in zip(values.get(alike, []), cells, strict=False)
-        ):
-            return alike
-    if name not in columns:
-        columns.append(name)
-    return name
+class _Columns:
+    """The keys of the whole file so far, since an object may leave some out."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._by_bare_name: dict[str, list[str]] = {}
+
+    def name_for(self, key: str, cells: list[Any], values: dict[str, list[Any]]) -> str:
+        """A key that some objects spell in another case is still one column."""
+        name = tidy(key)
+        similar = self._by_bare_name.setdefault(bare(name), [])
+        if name in similar:
+            return name
+        if None in cells and (alike := match_columns([name], similar).get(name)):
+            pairs = zip(values.get(alike, []), cells, strict=False)
+            if all(old is None or new is None for old, new in pairs):
+                return alike
+        similar.append(name)
+        self.names.append(name)
+        return name

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ def _flag_spellings(data: Dataset, source: Source, column: int) -> list[Any]:
     """How the table says no and yes: in this column if it does, and else in another."""
     spellings = []
     for flag in (0, 1):
-        showing = (c for c in [column, *range(data.Y.shape[1])] if (data.Y[:, c] == flag).any())
+        columns = chain([column], range(data.Y.shape[1]))
+        showing = (c for c in columns if (data.Y[:, c] == flag).any())
         at = next(showing, None)
         found = flag if at is None else source.tag_cells[int((data.Y[:, at] == flag).argmax()), at]
         spellings.append(None if found != found else found)
