@@ -56,8 +56,8 @@ def solve_svms(
     `max_steps` (by default 500 for each row of `gram`, and at least a million) are returned as they
     stand, with one `ConvergenceWarning`.
     """
-    gram = np.require(gram, np.float32, "CW")
-    by_problem = np.require(targets.T, np.int8, "CW")
+    gram = np.require(gram, np.float32, ["C", "W"])
+    by_problem = np.require(targets.T, np.int8, ["C", "W"])
     n_problems, n_rows = by_problem.shape
     if gram.shape != (n_rows, n_rows):
         raise ValueError(f"{n_rows} rows of targets do not fit a kernel of the shape {gram.shape}")

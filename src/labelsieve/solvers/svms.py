@@ -55,7 +55,7 @@ def train_svms(
     if kernel == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise InputError(f"a precomputed kernel must be a square matrix, not {X.shape}")
-        basis, gram = None, np.require(to_dense(X), np.float32, "CW")
+        basis, gram = None, np.require(to_dense(X), np.float32, ["C", "W"])
     else:
         basis = Kernel.for_rows(X, kernel, gamma).against(X)
         gram = basis.gram(n_jobs)
