@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from labelsieve.errors import DataWarning, InputError
+from labelsieve.scaling import to_dense
 from labelsieve.threads import blocks
 from labelsieve.validation import TagMatrix, check_tags, is_frame
 
@@ -155,7 +155,7 @@ def tag_scores(model: Any, X: Any) -> np.ndarray:
     if isinstance(scores, list):  # Forests and neighbours give a rows × classes array for each tag.
         by_tag = zip(scores, model.classes_, strict=True)
         return np.column_stack([chances @ (np.asarray(seen) == 1) for chances, seen in by_tag])
-    return scores.toarray() if sparse.issparse(scores) else np.asarray(scores)
+    return np.asarray(to_dense(scores))
 
 
 def _in_columns(values: np.ndarray, names: list[str], wanted: list[str], fill: Any) -> np.ndarray:
@@ -205,7 +205,7 @@ def _mean_over_rows(
     keep_all: bool = False,
 ) -> float:
     truth, _ = check_tags(truth, "truth")
-    scores = np.asarray(scores.toarray() if sparse.issparse(scores) else scores, dtype=float)
+    scores = np.asarray(to_dense(scores), dtype=float)
     _check_shapes(truth, scores, "scores")
     if np.isnan(scores).any():
         raise InputError(f"scores[{np.isnan(scores).any(axis=1).argmax()}] holds a NaN")

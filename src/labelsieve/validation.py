@@ -86,6 +86,19 @@ def make_rng(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
+def fill_seeds(estimator: Any, seed: int) -> Any:
+    """Set every `random_state` that is None, in an estimator and in those that it wraps."""
+    settings = estimator.get_params().items()
+    unset = [key for key, value in settings if key.endswith("random_state") and value is None]
+    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+
+
+def valid_tag_cells(values: np.ndarray) -> TagMatrix:
+    """Which entries are 0/1 or ±1. Beside 0, -1 often means "unknown", so the two may not mix."""
+    zero = values == 0
+    return (values == 1) | (zero if zero.any() else values == -1)
+
+
 def _holds_names(rows: Any) -> bool:
     if isinstance(rows, np.ndarray) and rows.dtype.kind not in "OU":
         return False
@@ -125,9 +138,7 @@ def _as_booleans(values: np.ndarray, name: str, located: bool = True) -> TagMatr
             values = values.astype(float, casting="unsafe" if values.dtype == object else "safe")
         except (TypeError, ValueError) as error:
             raise InputError(f"Unknown label type: {name} must be {_TAG_FORMS}") from error
-    present, zero = values == 1, values == 0
-    # -1 beside 0 often means "unknown", so the two may not be mixed.
-    valid = present | (zero if zero.any() else values == -1)
+    valid = valid_tag_cells(values)
     if not valid.all():
         row, column = np.argwhere(~valid)[0]
         place = f"{name}[{row}, {column}]" if located else f"an entry of {name}"
@@ -135,7 +146,7 @@ def _as_booleans(values: np.ndarray, name: str, located: bool = True) -> TagMatr
             f"Unknown label type: {place} is {values[row, column]}; "
             "tags must be all 0/1, all ±1 or booleans"
         )
-    return np.ascontiguousarray(present)
+    return np.ascontiguousarray(values == 1)
 
 
 def _require_room(n_rows: int, n_tags: int) -> None:

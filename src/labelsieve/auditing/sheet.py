@@ -12,13 +12,14 @@ from labelsieve.auditing.result import AuditResult
 from labelsieve.auditing.verdicts import COLUMNS
 from labelsieve.errors import InputError, TooLargeError
 from labelsieve.io import Dataset
+from labelsieve.io.limits import MAX_SHEET_ROWS
 from labelsieve.io.names import match_columns
+from labelsieve.scaling import to_dense
 from labelsieve.validation import is_frame
 
 # More columns than this are a measurement, which no one can judge a tag by.
 _MOST_FEATURES_SHOWN = 12
 _LONGEST_TEXT = 2000
-_MOST_LINES = 1_048_575
 _COLOURS = {"right": "#D5EBDD", "wrong": "#F9DAD0"}
 _FORMATS = (".csv", ".tsv", ".xlsx")
 _WIDTHS = {"id": 14, "tag": 22, "verdict": 11, "text": 80, "image": 60, "all_tags": 40, "row": 9}
@@ -53,14 +54,14 @@ def describe_rows(data: Dataset) -> list[str] | None:
     names = list(data.layout.features)
     if not 0 < len(names) <= _MOST_FEATURES_SHOWN or data.layout.columns_of("vector"):
         return None
-    rows = data.X.select(names).rows() if is_frame(data.X) else data.X
+    rows = data.X.select(names).rows() if is_frame(data.X) else to_dense(data.X)
     return [
         "; ".join(
             f"{name}: {value:.7g}" if isinstance(value, float | np.floating) else f"{name}: {value}"
             for name, value in zip(names, row, strict=True)
             if value is not None
         )
-        for row in (rows.toarray() if hasattr(rows, "toarray") else rows)
+        for row in rows
     ]
 
 
@@ -106,8 +107,8 @@ def _write_workbook(sheet: pl.DataFrame, path: Path) -> None:
     """A drop-down that colours its cell, and a rule between one row's lines and the next row's."""
     from xlsxwriter import Workbook
 
-    if len(sheet) > _MOST_LINES:
-        raise TooLargeError(f"a workbook holds {_MOST_LINES:,} lines; pick fewer rows")
+    if len(sheet) > MAX_SHEET_ROWS:
+        raise TooLargeError(f"a workbook holds {MAX_SHEET_ROWS:,} lines; pick fewer rows")
     with Workbook(path, {"constant_memory": True}) as book:
         page = book.add_worksheet("Review")
         # The text format keeps a cell that someone edits from turning into a number or a formula.

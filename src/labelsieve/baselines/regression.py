@@ -7,6 +7,7 @@ from labelsieve.base import Tagger
 from labelsieve.baselines.scores import at_least, min_max
 from labelsieve.errors import InputError, TooLargeError
 from labelsieve.memory import format_bytes, require_memory
+from labelsieve.scaling import to_dense
 from labelsieve.validation import Matrix, check_number
 
 # Diagonalising a larger matrix takes more than a few minutes.
@@ -49,8 +50,7 @@ class RidgeSystem:
             )
         require_memory(24 * size**2, what)
         self._wide = X if X.shape[1] > X.shape[0] else None
-        gram = X.T @ X if self._wide is None else X @ X.T
-        gram = gram.toarray() if sparse.issparse(gram) else gram
+        gram = to_dense(X.T @ X if self._wide is None else X @ X.T)
         values, self._vectors = linalg.eigh(gram, overwrite_a=True, driver="evd")
         self._values = np.maximum(values, 0)[:, None]
 

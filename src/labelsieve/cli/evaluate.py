@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from labelsieve.atomic import atomic_path, check_output
+from labelsieve.atomic import check_output, write_text
 from labelsieve.cli import options
 from labelsieve.cli.data_options import reads_data
 from labelsieve.errors import InputError
@@ -81,8 +81,7 @@ def evaluate(
     elif suffix in (".csv", ".tsv", ".xlsx") and not as_json:
         io.write_table(result.to_frame(), output)
     else:
-        with atomic_path(output) as scratch:
-            scratch.write_text(text + "\n", encoding="utf-8")
+        write_text(output, text + "\n")
 
 
 def parse_rates(text: str | None) -> Any:

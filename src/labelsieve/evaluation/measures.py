@@ -1,7 +1,7 @@
 """What is measured on held-out rows, with the true tags and without."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -35,17 +35,23 @@ MEASURES = {
 }
 
 
-def measure(test: "Dataset", scores: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+def measure(
+    test: "Dataset", scores: np.ndarray, predicted: np.ndarray, model: Any = None
+) -> dict[str, float]:
     """The seven metrics if `test` has true tags, and otherwise only what can be known.
 
     Nothing is scored against the given tags, since that rewards a model for copying their errors.
+    A `model` that knows each tag's chance of being given also gets a log-likelihood.
     """
     if test.truth is not None:
         return all_metrics(test.truth, scores, predicted)
+    figures = {}
+    if hasattr(model, "candidate_proba"):
+        figures["candidate_log_likelihood"] = log_likelihood(test.Y, model.candidate_proba(test.X))
     given, predicted = test.Y > 0, predicted > 0
     n_predicted = int(predicted.sum())
     in_candidates = int((given & predicted).sum()) / n_predicted if n_predicted else np.nan
-    return {
+    return figures | {
         "predicted_in_candidates": in_candidates,
         "predicted_tags_per_row": n_predicted / len(given),
         "given_tags_per_row": int(given.sum()) / len(given),

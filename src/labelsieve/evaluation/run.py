@@ -11,7 +11,7 @@ from labelsieve.auditing.inputs import apply_verdicts, as_dataset, as_verdicts, 
 from labelsieve.errors import InputError, quoted
 from labelsieve.evaluation.alignment import as_test_set, widen, with_truth
 from labelsieve.evaluation.fold import FoldRun, run_fold, warnings_once
-from labelsieve.evaluation.measures import log_likelihood, measure
+from labelsieve.evaluation.measures import measure
 from labelsieve.evaluation.planting import plant_noise
 from labelsieve.evaluation.result import Evaluation
 from labelsieve.evaluation.verdict_estimates import estimate_metrics
@@ -20,7 +20,7 @@ from labelsieve.registry import make_method, method_name
 from labelsieve.reporting import note, progress
 from labelsieve.sieve import Sieve
 from labelsieve.splits import make_folds
-from labelsieve.validation import Seed, make_rng
+from labelsieve.validation import Seed, fill_seeds, make_rng
 
 
 class _Split(NamedTuple):
@@ -142,9 +142,7 @@ def _seeded(estimator: Any, seed: int, n_jobs: int | None) -> Any:
         return make_method(estimator, random_state=seed, n_jobs=n_jobs)
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise InputError("the first argument must be a method's name or an estimator")
-    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    unset = [k for k, value in settings.items() if k.endswith("random_state") and value is None]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+    return fill_seeds(clone(estimator), seed) if hasattr(estimator, "get_params") else estimator
 
 
 def _cross_splits(
@@ -166,11 +164,7 @@ def _run(model: Any, split: _Split) -> FoldRun:
 
 
 def _figures(run: FoldRun, test: Dataset) -> dict[str, float]:
-    figures = {}
-    if test.truth is None and hasattr(run.model, "candidate_proba"):
-        chances = run.model.candidate_proba(test.X)
-        figures["candidate_log_likelihood"] = log_likelihood(test.Y, chances)
-    figures |= measure(test, run.scores, run.prediction)
+    figures = measure(test, run.scores, run.prediction, run.model)
     return figures | {"fit_seconds": run.fit_seconds, "predict_seconds": run.predict_seconds}
 
 

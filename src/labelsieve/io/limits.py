@@ -10,6 +10,7 @@ MAX_SPARSE_FEATURES = 50_000_000
 MAX_TAGS = 50_000
 MAX_CELL_LENGTH = 5_000_000
 MAX_ROW_BYTES = 64_000_000
+MAX_SHEET_ROWS = 1_048_575  # Excel's own limit, less the header.
 
 
 def check_limit(count: int, limit: int, what: str) -> None:

@@ -82,11 +82,22 @@ def load_dataset(
     -------
     Dataset
     """
-    columns = Options(
-        tags, truth, id, group, text, category, number, ignore, image, encoder, n_jobs
-    )
-    options = replace(
-        columns, tag_separator=tag_separator, decimal=decimal, sheet=sheet, encoding=encoding
+    options = Options(
+        tags=tags,
+        truth=truth,
+        id=id,
+        group=group,
+        text=text,
+        category=category,
+        number=number,
+        ignore=ignore,
+        image=image,
+        encoder=encoder,
+        n_jobs=n_jobs,
+        tag_separator=tag_separator,
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
     )
     [data] = _read(Path(path), options, like, whole=True)
     return data

@@ -11,6 +11,7 @@ from labelsieve.errors import InputError
 from labelsieve.io.limits import MAX_COLUMNS, check_limit, empty_tag_matrix
 from labelsieve.io.names import match_columns
 from labelsieve.memory import require_memory
+from labelsieve.validation import valid_tag_cells
 
 Place = Callable[[int, int], str]
 
@@ -44,9 +45,7 @@ def checked_tags(values: Any, place: Place, allow_untagged: bool = False) -> np.
     """A 0/1 or ±1 matrix as 0/1. With `allow_untagged`, a missing value is 0."""
     tags = empty_tag_matrix(*values.shape)
     values = as_dense(values)
-    present, zero = values == 1, values == 0
-    # -1 beside 0 often means "unknown", so the two may not be mixed.
-    valid = present | (zero if zero.any() else values == -1)
+    valid = valid_tag_cells(values)
     if allow_untagged:
         valid |= np.isnan(values)
     if not valid.all():
@@ -54,7 +53,7 @@ def checked_tags(values: Any, place: Place, allow_untagged: bool = False) -> np.
         value = values[row, column]
         shown = "missing (NaN)" if np.isnan(value) else f"{value:g}"
         raise InputError(f"{place(row, column)}: a tag is {shown}; tags must be all 0/1 or all ±1")
-    tags[present] = 1
+    tags[values == 1] = 1
     return tags
 
 

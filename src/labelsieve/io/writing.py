@@ -16,13 +16,13 @@ import polars as pl
 from labelsieve.atomic import atomic_path, check_output
 from labelsieve.errors import InputError, TooLargeError
 from labelsieve.io import formulas
+from labelsieve.io.limits import MAX_SHEET_ROWS
 from labelsieve.io.options import Options
 from labelsieve.io.streams import format_of, is_compressed, naming, open_bytes, plain_suffix
 from labelsieve.io.table import as_text
 from labelsieve.io.table_formats import join_blocks, read_blocks
 from labelsieve.reporting import printable
 
-_SHEET_ROWS = 1_048_575
 _SHEET_CELL_LENGTH = 32_767
 _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 
@@ -150,8 +150,8 @@ def _write_xlsx(frames: Iterable[pl.DataFrame], path: Path) -> None:
     with Workbook(path, {"constant_memory": True, **plain}) as book:
         sheet, n_rows = book.add_worksheet(), 0
         for frame in frames:
-            if n_rows + frame.height > _SHEET_ROWS:
-                raise TooLargeError(f"a sheet holds {_SHEET_ROWS:,} rows; write CSV instead")
+            if n_rows + frame.height > MAX_SHEET_ROWS:
+                raise TooLargeError(f"a sheet holds {MAX_SHEET_ROWS:,} rows; write CSV instead")
             if not n_rows:
                 _start_sheet(sheet, frame, book.add_format({"bold": True}))
             for row in frame.with_columns(

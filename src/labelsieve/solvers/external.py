@@ -14,7 +14,7 @@ from labelsieve.errors import InputError
 from labelsieve.reporting import progress
 from labelsieve.storable import Storable
 from labelsieve.threads import serial_blas, thread_count
-from labelsieve.validation import Matrix
+from labelsieve.validation import Matrix, fill_seeds
 
 # Work shorter than this is done before worker processes would have started.
 _SECONDS_WORTH_PROCESSES = 5
@@ -39,10 +39,11 @@ class ExternalMachines(Storable):
         """Fit a copy of `estimator` to the non-zero rows of each column of `targets`."""
         if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
             raise InputError(f"estimator must be a scikit-learn classifier, not {estimator!r}")
-        seeds = rng.integers(2**31, size=targets.shape[1]).tolist()
+        seeds = rng.integers(2**31, size=(targets.shape[1],)).tolist()
         with progress("Training classifiers", len(seeds)) as advance:
             start = time.perf_counter()
             fitted = [_fit_one(estimator, X, targets[:, 0], seeds[0])]
+            advance()
             slow = (time.perf_counter() - start) * len(seeds) > _SECONDS_WORTH_PROCESSES
             # Processes, not threads: LIBLINEAR and LIBSVM share one random stream a process.
             pool = joblib.Parallel(thread_count(n_jobs) if slow else 1, return_as="generator")
@@ -76,10 +77,7 @@ def takes_kernel(estimator: Any) -> bool:
 
 
 def _fit_one(estimator: Any, X: Matrix, target: np.ndarray, seed: int) -> Any:
-    model = clone(estimator)
-    settings = model.get_params().items()
-    unseeded = [key for key, value in settings if key.endswith("random_state") and value is None]
-    model.set_params(**dict.fromkeys(unseeded, seed))
+    model = fill_seeds(clone(estimator), seed)
     rows = np.flatnonzero(target)
     seen = X[rows][:, rows] if takes_kernel(model) else X[rows]
     with serial_blas():
