@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
-from labelsieve import audit
+from labelsieve import audit, load_dataset
 from labelsieve.auditing.evidence import PairSums, similar_rows
 from labelsieve.errors import InputError
 from labelsieve.noise import make_over_tagged
@@ -182,3 +182,11 @@ def test_tiny_data_and_constant_tags(tags):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         audit(**{"X": X, "Y": Y} | arguments)
+
+
+def test_the_fitted_model_knows_where_libsvm_features_count_from(tmp_path):
+    train, new = tmp_path / "train.svm", tmp_path / "new.svm"
+    train.write_text("0 0:1 1:2\n1 2:3\n" * 10)
+    new.write_text("1 2:3\n")
+    model = audit(load_dataset(train)).model
+    assert load_dataset(new, like=model).X.toarray().tolist() == [[0, 0, 3]]

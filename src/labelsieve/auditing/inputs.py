@@ -54,8 +54,9 @@ def as_verdicts(verified: Any, data: Dataset) -> np.ndarray | None:
 
 
 def file_layout(data: Dataset) -> Layout | None:
-    """How the columns were read, or None if they did not come from a file."""
-    return data.layout if data.layout.features else None
+    """How the columns were read, or None if only their order is known."""
+    layout = data.layout
+    return layout if layout.features or layout.first_index is not None else None
 
 
 def _as_text(values: Sequence[Any], length: int, name: str) -> np.ndarray:

@@ -19,20 +19,8 @@ COLUMNS = ("id", "tag", "verdict")
 _PLACE = "place in the file"
 
 _RIGHT = {
-    "right",
-    "r",
-    "yes",
-    "y",
-    "true",
-    "t",
-    "1",
-    "1.0",
-    "correct",
-    "ok",
-    "keep",
-    "✓",
-    "✔",
-    "✅",
+    *("right", "r", "yes", "y", "true", "t", "1", "1.0", "correct", "ok", "keep"),
+    *("✓", "✔", "✅"),
 }
 _WRONG = {"wrong", "w", "no", "n", "false", "f", "0", "0.0", "incorrect", "remove", "✗", "✘", "❌"}
 _UNDECIDED = {"", "?", "-", "unsure", "not sure", "maybe", "skip", "n/a", "na", "nan", "null"}
