@@ -35,6 +35,10 @@ def read_libsvm(path: Path, options: Options) -> Dataset:
         if first < options.layout.first_index:
             raise InputError("its features count from 0, and the training file's counted from 1")
         first = options.layout.first_index
+    elif options.tag_names is not None and first:
+        options.note(
+            "features are taken to count from 1; `fit_dataset` keeps the training file's count"
+        )
     width = max(X.shape[1] - first, int(sizes[2]) if sizes else 1)
     check_limit(width, MAX_SPARSE_FEATURES, "features")
     index = np.int32 if X.nnz < 2**31 else np.int64
