@@ -33,10 +33,9 @@ _ROW_VISITS = 200_000
 
 @dataclass
 class ShardFit:
-    """The sum of some shards' models, and which problems converged in all of them."""
+    """The sum of some shards' models."""
 
     model: LinearModel
-    converged: np.ndarray
 
     def __add__(self, other: "ShardFit") -> "ShardFit":
         a, b = self.model, other.model
@@ -47,8 +46,7 @@ class ShardFit:
             coef = np.zeros((len(features), len(a.intercept)), a.coef.dtype)
             coef[np.searchsorted(features, a.features)] = a.coef
             coef[np.searchsorted(features, b.features)] += b.coef
-        model = LinearModel(coef, a.intercept + b.intercept, features)
-        return ShardFit(model, self.converged & other.converged)
+        return ShardFit(LinearModel(coef, a.intercept + b.intercept, features))
 
 
 @dataclass
@@ -103,7 +101,7 @@ class ShardSolver:
         found = solve_linear(
             X, targets, C, tol=0.1, max_passes=passes, n_jobs=n_jobs, description="Training SVMs"
         )
-        return ShardFit(found.model, found.converged)
+        return ShardFit(found.model)
 
     def average(self, total: ShardFit) -> Machines:
         """The machines, from the sum over all shards."""
@@ -112,7 +110,7 @@ class ShardSolver:
             return LinearModel(coef, intercept, total.model.features)
         basis, coef = self.low_rank.basis, np.ascontiguousarray((self.low_rank.whitening @ coef).T)
         support = np.arange(len(basis))
-        return KernelMachines(basis, support, coef, intercept.astype(np.float32), total.converged)
+        return KernelMachines(basis, support, coef, intercept.astype(np.float32))
 
 
 def sample_rows(n_rows: int, rng: np.random.Generator) -> np.ndarray:

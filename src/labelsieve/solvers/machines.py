@@ -42,7 +42,6 @@ class KernelMachines(Storable):
     support: np.ndarray
     coef: Matrix  # Problems × support rows.
     intercept: np.ndarray
-    converged: np.ndarray
 
     @classmethod
     def from_solution(cls, solution: SVMSolution, basis: KernelBasis | None) -> "KernelMachines":
@@ -54,7 +53,7 @@ class KernelMachines(Storable):
             coef, basis = coef.take(support, axis=1), None if basis is None else basis[support]
         if np.count_nonzero(used) < _SPARSE_COEFFICIENTS * coef.size:
             coef = to_csr(coef)
-        return cls(basis, support, coef, solution.intercept, solution.converged)
+        return cls(basis, support, coef, solution.intercept)
 
     def margins(self, X: Matrix, n_jobs: int | None = None) -> np.ndarray:
         """Rows × problems, above 0 for the positive class."""
