@@ -235,3 +235,16 @@ def test_unused_columns_of_hashed_features_change_nothing():
     narrow, hashed = (Sieve(random_state=0).fit(own, Y) for own in (X, wide))
     assert len(hashed.predictor_.scorer.coef) <= 1500
     assert hashed.predict_proba(wide) == pytest.approx(narrow.predict_proba(X), abs=1e-3)
+
+
+def test_verdicts_on_only_the_worst_suspects_leave_the_other_tags_alone(planted):
+    X, Y, truth = planted
+    before = Sieve(random_state=0).fit_inspect(X, Y).p_wrong
+    worst = before >= np.sort(before[Y > 0])[-300]
+    # A tenth of the surest suspects turn out to be right, as happens with real tags.
+    surprises = np.random.default_rng(0).random(Y.shape) < 0.1
+    verified = np.where(worst, (truth > 0) | surprises, np.nan)
+    after = Sieve(random_state=0).fit_inspect(X, Y, verified).p_wrong
+    others = (Y > 0) & ~worst
+    assert after[others].mean() == pytest.approx((truth[others] == 0).mean(), abs=0.08)
+    assert (after[truth > 0] > 0.5).mean() < (before[truth > 0] > 0.5).mean() + 0.03

@@ -95,18 +95,17 @@ class Judge:
 def with_benefit_of_doubt(noise: NoiseModel, scores: np.ndarray, weights: np.ndarray) -> NoiseModel:
     """Count false tags as true, as far as clean data would seem to have as many.
 
-    Tags that weak features fail to foresee look just like false ones. The share that seems false
-    on clean data is taken to be half-normal, with a scale that grows as the features weaken, and
-    clean data to be twice as likely beforehand. The candidates' likelihood is unchanged.
+    Tags that weak features fail to foresee look just like false ones. On clean sets, the share
+    that seems false grows as the features weaken, up to about a quarter. Doubt fades quickly past
+    that limit. The candidates' likelihood is unchanged.
     """
     true, false = noise.expect(scores)
     shares = weights / weights.sum()
     seems_false = (shares @ false).sum() / (shares @ (true + false)).sum()
     means = shares @ true
     unexplained = (shares @ (true * (1 - true))).sum() / (means * (1 - means)).sum()
-    usual = np.clip(0.3 * unexplained**2, 1e-4, 0.17)
-    if_clean = np.sqrt(2 / np.pi) / usual * np.exp(-((seems_false / usual) ** 2) / 2)
-    doubt = if_clean / (if_clean + 0.5)
+    limit = np.clip(0.6 * unexplained**2, 1e-4, 0.28)
+    doubt = expit(10 * (1 - seems_false / limit)).clip(max=0.95)
     return NoiseModel(
         [
             replace(

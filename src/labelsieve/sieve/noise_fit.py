@@ -47,10 +47,7 @@ class GroupFit:
         self.tags, self.n_tags = tags, len(tags)
         self.given = sample.given.T[tags]
         right, wrong = sample.right.T[tags], sample.wrong.T[tags]
-        # Lone verdicts tend to be on tags that looked wrong for reasons beyond this model, and
-        # would inflate its rates. They are left to the correction, which sees those reasons.
-        whole = (sample.checked == sample.given).all(axis=1)
-        self.checked_rows = np.flatnonzero(whole & (right | wrong).any(axis=0))
+        self.checked_rows = np.flatnonzero((right | wrong).any(axis=0))
         self.may_be_true = (self.given & ~wrong)[:, self.checked_rows]
         self.may_be_false = (self.given & ~right)[:, self.checked_rows]
         self.weights = weights / weights.mean()

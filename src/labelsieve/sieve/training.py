@@ -87,6 +87,35 @@ class Standardiser:
 
 
 @dataclass
+class Start:
+    """Which verdicts the rounds hear, and their first targets.
+
+    Lone verdicts tend to be on the tags that looked worst, and would skew the scores and rates of
+    all the others. They are left to the `Judge`, which knows why they looked bad. Where most
+    verdicts are lone, so are the few rows that they happen to cover.
+    """
+
+    hears_whole_rows: bool
+    scale: Standardiser = field(init=False)
+
+    @classmethod
+    def fit(cls, sample: Block, weights: np.ndarray) -> "Start":
+        """Decide, from the sample's verdicts."""
+        start = cls(bool(2 * cls(True).heard(sample).checked.sum() >= sample.checked.sum()))
+        start.scale = Standardiser.fit(sample.given & ~start.heard(sample).wrong, weights)
+        return start
+
+    def heard(self, block: Block) -> Block:
+        """The block without its lone verdicts."""
+        whole = (block.checked == block.given).all(axis=1, keepdims=True) & self.hears_whole_rows
+        return replace(block, right=block.right & whole, wrong=block.wrong & whole)
+
+    def __call__(self, heard: Block) -> np.ndarray:
+        """The first round's targets."""
+        return self.scale(heard.given & ~heard.wrong)
+
+
+@dataclass
 class Round:
     """One regression, and how its scores become the next targets."""
 
@@ -153,8 +182,8 @@ def train(
     require_memory(room, f"Sieve with {n_tags:,} tags", "drop the rarest tags")
     groups = tag_groups(weights @ sample.given)
     solver, ridge = _choose_ridge(rows, solver, groups, rng, n_jobs)
-    first = Standardiser.fit(sample.given & ~sample.wrong, weights)
-    fits = [GroupFit(tags, sample, weights) for tags in groups]
+    first = Start.fit(sample, weights)
+    fits = [GroupFit(tags, first.heard(sample), weights) for tags in groups]
     rounds, scores = _run_rounds(rows, ridge, first, fits, n_jobs)
     last = rounds[-1]
     noise = last.noise
@@ -202,11 +231,11 @@ def _choose_ridge(
 
 
 def _run_rounds(
-    rows: Rows, ridge: Ridge, first: Standardiser, fits: list[GroupFit], n_jobs: int | None
+    rows: Rows, ridge: Ridge, first: Start, fits: list[GroupFit], n_jobs: int | None
 ) -> tuple[list[Round], np.ndarray]:
     """Returns the rounds, and the sample's last held-out scores."""
-    sample, weights = rows.sample, rows.weights
-    targets = first(sample.given & ~sample.wrong)
+    sample, weights = first.heard(rows.sample), rows.weights
+    targets = first(sample)
     rounds: list[Round] = []
     with progress("Sieving", _ROUNDS) as advance:
         while True:
@@ -224,16 +253,17 @@ def _run_rounds(
                 return rounds, scores
 
 
-def _targets(first: Standardiser, rounds: list[Round], block: Block, design: Design) -> np.ndarray:
+def _targets(first: Start, rounds: list[Round], block: Block, design: Design) -> np.ndarray:
     """Replay the rounds on a block, so that nothing need be remembered about its rows."""
-    targets = first(block.given & ~block.wrong)
+    block = first.heard(block)
+    targets = first(block)
     for own in rounds:
         targets = own.next_targets(own.scale(own.fit.held_out(design, targets)), block)
     return targets
 
 
 def _held_out(
-    make_design: Callable[[Block], Design], first: Standardiser, rounds: list[Round], block: Block
+    make_design: Callable[[Block], Design], first: Start, rounds: list[Round], block: Block
 ) -> np.ndarray:
     design, last = make_design(block), rounds[-1]
     return last.scale(last.fit.held_out(design, _targets(first, rounds[:-1], block, design)))

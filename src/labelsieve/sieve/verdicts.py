@@ -14,11 +14,14 @@ from scipy.special import expit
 from labelsieve.errors import InputError
 from labelsieve.validation import TagMatrix, is_frame
 
-# Typical variances of the effects. Shared by all tags: a constant, the log-odds, their part from
-# co-occurrence, and the set's size. For each tag: a constant, the log-odds, each other candidate,
-# and the row's principal components.
-_SHARED_VARIANCES = np.array([0.3, 0.05, 0.1, 0.03])
-_OWN_VARIANCES = np.array([0.1, 0.02, 0.1, 0.3])
+# Typical variances of the effects. Shared by all tags: a constant, the log-odds' low tail, middle
+# and high tail, their part from co-occurrence, and the set's size. For each tag: a constant, each
+# other candidate, and the row's principal components.
+_SHARED_VARIANCES = np.array([0.3, 0.5, 0.02, 0.5, 0.05, 0.03])
+_OWN_VARIANCES = np.array([0.1, 0.1, 0.3])
+# The model is often too sure in its tails, and people check the worst suspects first. With one
+# slope, what those verdicts teach would flatten the chances of all the other tags too.
+_TAIL, _FLATTEST = 1.5, -0.9
 _STEPS = 12
 
 
@@ -50,13 +53,12 @@ class Clues:
 
     def shared(self, rows: np.ndarray, tag: int) -> np.ndarray:
         """The inputs of the effects that all tags share."""
-        columns = self.log_odds[rows, tag], self.shifts[rows, tag], self.set_sizes[rows]
+        columns = *_pieces(self.log_odds[rows, tag]), self.shifts[rows, tag], self.set_sizes[rows]
         return np.column_stack([np.ones(len(rows)), *columns])
 
-    def own(self, rows: np.ndarray, tag: int, typical: float) -> np.ndarray:
-        """The inputs of one tag's effects."""
-        columns = self.log_odds[rows, tag] - typical, self.others[rows], self.components[rows]
-        return np.column_stack([np.ones(len(rows)), *columns])
+    def own(self, rows: np.ndarray) -> np.ndarray:
+        """The inputs of each tag's own effects."""
+        return np.column_stack([np.ones(len(rows)), self.others[rows], self.components[rows]])
 
 
 @dataclass
@@ -69,7 +71,6 @@ class Correction:
 
     shared: np.ndarray
     own: np.ndarray
-    typical: np.ndarray
     cells: np.ndarray
     unlearned: np.ndarray
 
@@ -79,26 +80,29 @@ class Correction:
     ) -> "Correction":
         """Newton's method, with MacKay's updates of the prior variances in between."""
         n_tags, tags = checked.shape[1], np.flatnonzero(checked.any(axis=0)).tolist()
-        typical = (clues.log_odds * checked).sum(axis=0) / checked.sum(axis=0).clip(1)
         rows = [np.flatnonzero(checked[:, tag]) for tag in tags]
         problems = [
-            _Tag(clues.shared(at, tag), clues.own(at, tag, typical[tag]), right[at, tag])
+            _Tag(clues.shared(at, tag), clues.own(at), right[at, tag])
             for at, tag in zip(rows, tags, strict=True)
         ]
-        kinds = np.repeat(range(4), [1, 1, clues.others.shape[1], clues.components.shape[1]])
+        kinds = np.repeat(range(3), [1, clues.others.shape[1], clues.components.shape[1]])
         shared_variances, own_variances = _SHARED_VARIANCES, _OWN_VARIANCES
         for step in range(_STEPS):
             parts = [problem.eliminate(own_variances[kinds]) for problem in problems]
             curvature, pull = (sum(part) for part in zip(*parts, strict=True))
             covariance = np.linalg.inv(curvature + np.diag(1 / shared_variances))
             shared = covariance @ pull
+            # A tail may be flattened, but never turned round.
+            for tail in (1, 3):
+                lacking = max(0, _FLATTEST - shared[tail])
+                shared += lacking * covariance[tail] / covariance[tail, tail]
             for problem in problems:
                 problem.update(shared, covariance)
             if 1 <= step < _STEPS - 2:
                 settled = 1 - covariance.diagonal() / shared_variances
                 shared_variances = (shared**2 + _SHARED_VARIANCES / 2) / (settled + 0.5)
-                squares = np.bincount(kinds, sum(own.effects**2 for own in problems), 4)
-                settled = np.bincount(kinds, sum(own.settled for own in problems), 4)
+                squares = np.bincount(kinds, sum(own.effects**2 for own in problems), 3)
+                settled = np.bincount(kinds, sum(own.settled for own in problems), 3)
                 own_variances = (squares + _OWN_VARIANCES / 2) / (settled + 0.5)
         own = np.zeros((len(kinds), n_tags))
         own[:, tags] = np.column_stack([problem.effects for problem in problems])
@@ -107,15 +111,14 @@ class Correction:
         )
         unlearned = np.concatenate([problem.own_influence(covariance) for problem in problems])
         order = np.argsort(cells)
-        return cls(shared, own, typical, cells[order], unlearned[order])
+        return cls(shared, own, cells[order], unlearned[order])
 
     def log_odds(self, clues: Clues, checked: TagMatrix, numbers: np.ndarray) -> np.ndarray:
         """Corrected log-odds that each tag is right, each without the help of its own verdict."""
-        constant, slope, shift, size = self.shared
-        log_odds = (1 + slope) * clues.log_odds + shift * clues.shifts
-        log_odds += constant + size * clues.set_sizes[:, None]
-        log_odds += self.own[0] + self.own[1] * (clues.log_odds - self.typical)
-        log_odds += np.hstack([clues.others, clues.components]) @ self.own[2:]
+        constant, *slopes, shift, size = self.shared
+        log_odds = clues.log_odds + np.tensordot(slopes, _pieces(clues.log_odds), 1)
+        log_odds += constant + shift * clues.shifts + size * clues.set_sizes[:, None]
+        log_odds += clues.own(np.arange(len(checked))) @ self.own
         rows, tags = np.nonzero(checked)
         cells = numbers[rows] * checked.shape[1] + tags
         places = np.searchsorted(self.cells, cells).clip(max=len(self.cells) - 1)
@@ -123,12 +126,18 @@ class Correction:
         return log_odds
 
 
+def _pieces(log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The low tail, the middle and the high tail, which add up to the log-odds."""
+    middle = log_odds.clip(-_TAIL, _TAIL)
+    return np.minimum(log_odds - middle, 0), middle, np.maximum(log_odds - middle, 0)
+
+
 class _Tag:
     """One tag's verdicts. Its own effects are eliminated, which leaves a small shared system."""
 
     def __init__(self, shared: np.ndarray, own: np.ndarray, right: np.ndarray) -> None:
         self.shared, self.own, self.right = shared, own, right
-        self.offset = shared[:, 1]
+        self.offset = shared[:, 1:4].sum(axis=1)
         # Starting between the verdicts and the model keeps Newton's first steps short.
         self.fitted = self.offset.clip(-1.5, 1.5)
 
