@@ -7,17 +7,10 @@ from typer import Argument, Option
 
 from labelsieve.cli import options
 from labelsieve.cli.data_options import reads_data
-from labelsieve.cli.evaluate import Folds, Stratify, parse_rates
 from labelsieve.errors import InputError
 from labelsieve.registry import METHODS
 from labelsieve.reporting import note
 
-Folder = Annotated[
-    Path, Option("--output", "-o", metavar="DIR", help="The result folder. A rerun resumes it.")
-]
-Workers = Annotated[
-    int | None, Option("--jobs", metavar="N", help="Worker processes. Default: all usable cores.")
-]
 Methods = Annotated[
     list[str],
     Option(
@@ -59,16 +52,16 @@ Alpha = Annotated[float, Option("--alpha", metavar="P", help="Family-wise level 
 def compare(
     data: Annotated[list[Path], Argument(metavar="DATA...", help="Tables or benchmark files.")],
     methods: Methods,
-    output: Folder,
+    output: options.Folder,
     candidates: Candidates = None,
     false_rates: FalseRates = None,
     clean: Clean = False,
-    folds: Folds = 10,
-    stratify: Stratify = False,
+    folds: options.Folds = 10,
+    stratify: options.Stratify = False,
     control: Control = None,
     alpha: Alpha = 0.05,
     seed: options.Seed = 0,
-    jobs: Workers = None,
+    jobs: options.Workers = None,
     scheduler: options.Scheduler = None,
     *,
     reading: dict[str, Any],
@@ -84,7 +77,7 @@ def compare(
             _estimators(methods),
             output,
             candidates=candidates,
-            false_rates=[parse_rates(text) for text in false_rates or []],
+            false_rates=[options.parse_rates(text) for text in false_rates or []],
             clean=clean,
             folds=folds,
             stratify=stratify,

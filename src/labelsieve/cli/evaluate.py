@@ -7,11 +7,8 @@ from typer import Option
 from labelsieve.atomic import check_output, write_text
 from labelsieve.cli import options
 from labelsieve.cli.data_options import reads_data
-from labelsieve.errors import InputError
 from labelsieve.registry import DEFAULT_METHOD, make_method
 
-Folds = Annotated[int, Option("--folds", metavar="N", min=2, help="How many folds.")]
-Stratify = Annotated[bool, Option("--stratify", help="Spread every tag evenly over the folds.")]
 TestFile = Annotated[
     Path | None, Option("--test", metavar="FILE", help="Train on all of DATA and score this file.")
 ]
@@ -37,8 +34,8 @@ def evaluate(
     data: options.DataPath,
     method: options.Method = DEFAULT_METHOD,
     settings: options.Settings = None,
-    folds: Folds = 10,
-    stratify: Stratify = False,
+    folds: options.Folds = 10,
+    stratify: options.Stratify = False,
     test: TestFile = None,
     clean: Clean = False,
     candidates: Candidates = None,
@@ -54,7 +51,7 @@ def evaluate(
     """Cross-validate a method."""
     if output:
         check_output(output, [data, test, verified])
-    rates = parse_rates(false_rates)
+    rates = options.parse_rates(false_rates)
     from labelsieve import auditing, evaluation, io
 
     if output:
@@ -82,13 +79,3 @@ def evaluate(
         io.write_table(result.to_frame(), output)
     else:
         write_text(output, text + "\n")
-
-
-def parse_rates(text: str | None) -> Any:
-    """Read the value of `--false-rates`."""
-    try:
-        return None if text is None else tuple(float(part) for part in text.split(","))
-    except ValueError:
-        raise InputError(
-            f"--false-rates takes 0.2 or a range like 0.05,0.6, not {text!r}"
-        ) from None

@@ -33,6 +33,14 @@ Scheduler = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
 ]
+Folds = Annotated[int, Option("--folds", metavar="N", min=2, help="How many folds.")]
+Stratify = Annotated[bool, Option("--stratify", help="Spread every tag evenly over the folds.")]
+Folder = Annotated[
+    Path, Option("--output", "-o", metavar="DIR", help="The result folder. A rerun resumes it.")
+]
+Workers = Annotated[
+    int | None, Option("--jobs", metavar="N", help="Worker processes. Default: all usable cores.")
+]
 AsJson = Annotated[bool, Option("--json", help="Write JSON.")]
 
 
@@ -54,6 +62,16 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
         settings[key.strip()] = _parse_value(text.strip())
     return settings
+
+
+def parse_rates(text: str | None) -> Any:
+    """Read the value of `--false-rates`."""
+    try:
+        return None if text is None else tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise InputError(
+            f"--false-rates takes 0.2 or a range like 0.05,0.6, not {text!r}"
+        ) from None
 
 
 def _parse_value(text: str) -> Any:

@@ -4,13 +4,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from labelsieve.cli import options
-from labelsieve.cli.compare import Folder, Workers
 
 
 def reproduce(
     paper: Annotated[str, Argument(metavar="PAPER", help="pamb or ml2c.")],
     data_folder: Annotated[Path, Argument(metavar="DATA_FOLDER", help="The public sets.")],
-    output: Folder,
+    output: options.Folder,
     parts: Annotated[
         list[str] | None,
         Option(
@@ -33,7 +32,7 @@ def reproduce(
         Option("--first-folds", metavar="N", min=0, max=10, help="Run only N of the ten folds."),
     ] = 10,
     seed: options.Seed = 0,
-    jobs: Workers = None,
+    jobs: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Rerun the experiments of the PAMB or the ML2C paper.
