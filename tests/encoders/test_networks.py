@@ -214,8 +214,15 @@ def test_weights_that_do_not_fit_are_never_filled_in(minilm, tmp_path):
         Encoder(tmp_path).encode(TEXTS)
 
 
-def test_words_that_training_never_saw_are_tagged(cli, notes, tmp_path):
-    model, new = tmp_path / "m.lsv", tmp_path / "new.csv"
+def test_words_that_training_never_saw_are_tagged(cli, tmp_path):
+    notes, model, new = (tmp_path / name for name in ("notes.csv", "m.lsv", "new.csv"))
+    subjects = {
+        "food": "soup bread cheese pasta salad curry noodles pancakes steak dessert sushi onions",
+        "sport": "tennis rugby football hockey cricket marathons referees golf boxing coaches "
+        "stadiums championships",
+    }
+    lines = [f"{word},{tag}" for tag, words in subjects.items() for word in words.split()]
+    notes.write_text("\n".join(["text,tags", *lines]))
     assert cli("train", notes, "--text", "text", "--encoder", MINILM, "-o", model).status == 0
     assert len(load_model(model).layout_.encoders["text"].revision) == 40
     new.write_text("text\nA pizza with olives\nThe striker won the cup final\n")
