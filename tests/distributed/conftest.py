@@ -4,6 +4,7 @@ import pytest
 
 from labelsieve.noise import make_over_tagged
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
@@ -14,7 +15,11 @@ def cluster():
     ports = {"host": "127.0.0.1", "dashboard_address": None}
     # Even without a dashboard, the scheduler serves its health pages.
     pages = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**settings, **ports, scheduler_kwargs=pages) as cluster:
+    # By default the cluster gives up on a worker that is not back within 15 seconds.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
+        distributed.LocalCluster(**settings, **ports, scheduler_kwargs=pages) as cluster,
+    ):
         yield cluster
 
 

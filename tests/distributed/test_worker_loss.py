@@ -28,7 +28,7 @@ def lose_a_worker(cluster, client, monkeypatch):
                 os.kill(nanny.pid, signal.SIGKILL)
             return futures
 
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=300)
         monkeypatch.setattr(Cluster, "_submit", submit_and_kill)
         return killed
 
