@@ -7,6 +7,7 @@ from typer import Option
 from labelsieve.atomic import check_output, write_text
 from labelsieve.cli import options
 from labelsieve.cli.data_options import reads_data
+from labelsieve.errors import InputError
 from labelsieve.registry import DEFAULT_METHOD, make_method
 
 TestFile = Annotated[
@@ -52,6 +53,8 @@ def evaluate(
     if output:
         check_output(output, [data, test, verified])
     rates = options.parse_rates(false_rates)
+    if test and test.exists() and data.exists() and test.samefile(data):
+        raise InputError(f"{test} is also the training data; leave --test out to cross-validate")
     from labelsieve import auditing, evaluation, io
 
     if output:

@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from labelsieve.cli import options
 from labelsieve.cli.data_options import reads_data
+from labelsieve.errors import InputError
 
 _TOP = Option("--top", metavar="K", min=1, help="Give each row its best K tags.")
 _THRESHOLD = Option("--threshold", metavar="T", help="Give the tags that score above T.")
@@ -26,9 +27,15 @@ def predict(
 ) -> None:
     """Tag new rows."""
     from labelsieve import io
-    from labelsieve.model_file import load_model
+    from labelsieve.model_file import is_model_file, load_model
 
     io.check_table_output(output, [model, data])
+    if output and output.exists():
+        from labelsieve.auditing import protect_verdicts
+
+        protect_verdicts(output)
+    if model.exists() and data.is_file() and is_model_file(data) and not is_model_file(model):
+        raise InputError(f"the model comes first: labelsieve predict {data} {model}")
     tagger = load_model(model)
     if "n_jobs" in tagger.get_params(deep=False):
         tagger.set_params(n_jobs=jobs)

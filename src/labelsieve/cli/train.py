@@ -6,6 +6,7 @@ from typer import Option
 from labelsieve.atomic import check_output
 from labelsieve.cli import options
 from labelsieve.cli.data_options import reads_data
+from labelsieve.errors import InputError
 from labelsieve.registry import DEFAULT_METHOD, make_method
 from labelsieve.reporting import note
 
@@ -26,8 +27,10 @@ def train(
     """Learn a tagger from over-tagged rows."""
     check_output(output, [data, verified])
     from labelsieve.io import load_dataset
-    from labelsieve.model_file import save_model
+    from labelsieve.model_file import is_model_file, save_model
 
+    if output.is_file() and output.stat().st_size and not is_model_file(output):
+        raise InputError(f"{output} exists and is not a model; write to another file")
     model = make_method(method, options.parse_settings(settings), random_state=seed, n_jobs=jobs)
     if scheduler is not None:
         from labelsieve import distributed
