@@ -15,7 +15,7 @@ from labelsieve.reporting import show_progress
 from labelsieve.scaling import Scaler, by_content
 from labelsieve.storable import Storable
 from labelsieve.threads import serial_blas
-from labelsieve.validation import Matrix, TagMatrix, check_number, check_tags, is_frame
+from labelsieve.validation import LoadedTags, Matrix, TagMatrix, check_number, check_tags, is_frame
 
 if TYPE_CHECKING:
     from labelsieve.features import FeatureEncoder
@@ -90,7 +90,8 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
     ) -> np.ndarray:
         """What `predict` gives for rows whose `decision_function` is already known."""
         check_number("top", top, 1, whole=True, words=[None])
-        check_number("threshold", threshold, -np.inf, words=[None])
+        limits = (0, 1) if hasattr(self, "predict_proba") else (-np.inf, np.inf)
+        check_number("threshold", threshold, *limits, words=[None])
         if threshold is not None:
             chosen = self.confidence_of(scores) > threshold
         else:
@@ -138,6 +139,9 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
         extra: dict[str, Any],
     ) -> Self:
         self._forget_fit()
+        if isinstance(Y, LoadedTags):
+            tag_names = Y.names if tag_names is None else tag_names
+            layout = layout or Y.layout_of(X)
         try:
             with serial_blas(), show_progress(bool(getattr(self, "verbose", False))):
                 X = self._fit_features(X, layout)

@@ -1,6 +1,7 @@
 """Turn what users pass as tags and settings into checked values."""
 
 import sys
+import weakref
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -17,6 +18,40 @@ TagMatrix: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 _TAG_FORMS = "a rows × tags matrix of 0/1, ±1 or booleans, or one list of tag names per row"
+
+
+class LoadedTags(np.ndarray):
+    """A file's tag matrix, which lets `fit(data.X, data.Y)` keep the names of tags and columns.
+
+    A choice of rows keeps the tags' names. Anything else may move the columns, and so loses them.
+    """
+
+    names: list[str] | None = None
+    _layout: Any = None
+    _features: Any = None
+
+    @classmethod
+    def of(cls, Y: np.ndarray, names: list[str], X: Any, layout: Any) -> "LoadedTags":
+        """`Y` with its names, and with the layout that describes the features `X`."""
+        tags = Y.view(cls)
+        tags.names, tags._layout, tags._features = names, layout, weakref.ref(X)
+        return tags
+
+    def layout_of(self, X: Any) -> Any:
+        """The file's layout if `X` is the very matrix or frame that was loaded, and else None."""
+        return self._layout if self._features is not None and self._features() is X else None
+
+    def __getitem__(self, key: Any) -> Any:
+        part = super().__getitem__(key)
+        rest = key[1:] if isinstance(key, tuple) else ()
+        is_rows = all(k is ... or (isinstance(k, slice) and k == slice(None)) for k in rest)
+        if not (isinstance(part, LoadedTags) and part.ndim == 2 and is_rows):
+            return np.asarray(part) if isinstance(part, LoadedTags) else part
+        part.names = self.names
+        return part
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
 
 
 def is_frame(value: object) -> bool:
@@ -44,6 +79,16 @@ def check_tags(Y: Any, name: str = "Y") -> tuple[TagMatrix, list[str] | None]:
     except ValueError as error:
         raise InputError(f"{name} has rows of different lengths; give {_TAG_FORMS}") from error
     return _as_booleans(values, name), None
+
+
+def in_tag_order(verified: Any, tag_names: Sequence[str]) -> Any:
+    """Match a frame's columns to the tags by name, if it has their names, and else by position."""
+    if not is_frame(verified):
+        return verified
+    column_of = {str(column): column for column in verified.columns}
+    if column_of.keys() != set(tag_names) or len(column_of) != len(tag_names):
+        return verified
+    return verified[[column_of[name] for name in tag_names]]
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 from labelsieve import audit, load_dataset
+from labelsieve.auditing.copies import find_originals
 from labelsieve.auditing.evidence import PairSums, similar_rows
 from labelsieve.errors import InputError
 from labelsieve.noise import make_over_tagged
@@ -190,3 +191,47 @@ def test_the_fitted_model_knows_where_libsvm_features_count_from(tmp_path):
     new.write_text("1 2:3\n")
     model = audit(load_dataset(train)).model
     assert load_dataset(new, like=model).X.toarray().tolist() == [[0, 0, 3]]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pl.DataFrame, pd.DataFrame])
+def test_copies_of_a_row_do_not_vouch_for_each_other(form):
+    rows = np.r_[np.arange(200), np.arange(60), np.arange(20)]
+    alone = audit(form(X[:200]), Y[:200])
+    result = audit(form(X[rows]), Y[rows])
+    np.testing.assert_allclose(result.p_wrong, alone.p_wrong[rows], atol=1e-3)
+    assert result.n_wrong.value == pytest.approx(np.nansum(result.p_wrong), rel=0.02)
+
+
+def test_copies_are_found_beside_ids_and_lists():
+    rows = np.r_[np.arange(100), 0]
+    frame = pl.DataFrame({"id": [f"r{n}" for n in range(101)], "vector": X[rows].tolist()})
+    p_wrong = audit(frame, Y[rows]).p_wrong
+    np.testing.assert_allclose(p_wrong[:100], audit(frame[:100], Y[:100]).p_wrong)
+
+
+def test_a_verdict_on_a_copy_teaches_as_one_on_its_original():
+    rows = np.r_[np.arange(200), np.arange(100)]
+    on_copies = np.vstack([np.full((200, 5), np.nan), VERIFIED[:100]])
+    result, alone = audit(X[rows], Y[rows], on_copies), audit(X[:200], Y[:200], VERIFIED[:200])
+    np.testing.assert_allclose(result.p_wrong[100:200], alone.p_wrong[100:], atol=1e-6)
+    np.testing.assert_array_equal(result.p_wrong[200:], alone.p_wrong[:100])
+
+
+def test_rows_that_were_tagged_apart_or_are_merely_of_one_kind_are_not_copies():
+    features = np.r_[np.arange(60), 0, 0, 1][:, None]
+    given = np.ones((63, 2), bool)
+    given[61, 0] = False
+    assert find_originals(features, given, None)[60:].tolist() == [60, 61, 1]
+    assert find_originals(features % 5, given | True, None).tolist() == list(range(63))
+
+
+def test_a_frame_of_verdicts_is_matched_to_the_tags_by_name():
+    names = np.array(list("edcba"))
+    lists = [names[row].tolist() for row in GIVEN]
+    result = audit(X, lists, pd.DataFrame(VERIFIED, columns=names))
+    np.testing.assert_array_equal(result.verified, VERIFIED[:, ::-1])
+
+
+def test_a_path_in_place_of_the_features_is_explained():
+    with pytest.raises(InputError, match="load_dataset"):
+        audit("items.csv")

@@ -14,7 +14,7 @@ from labelsieve.errors import InputError
 from labelsieve.io import Dataset, Layout
 from labelsieve.io.dataset import row_numbers
 from labelsieve.sieve import check_verified
-from labelsieve.validation import check_tags, is_frame
+from labelsieve.validation import LoadedTags, check_tags, in_tag_order, is_frame
 
 
 def as_dataset(
@@ -29,7 +29,12 @@ def as_dataset(
             raise InputError("a Dataset holds its own tags: leave Y out, and pass the rest by name")
         data = X
     else:
+        if isinstance(X, str | PathLike):
+            raise InputError(f"X is a path; read it first, with load_dataset({str(X)!r})")
         tags, names = check_tags(Y)
+        layout = None
+        if isinstance(Y, LoadedTags):
+            names, layout = Y.names, Y.layout_of(X)
         if not is_frame(X):
             X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
         if len(X.shape) != 2 or X.shape[0] != len(tags):
@@ -37,7 +42,8 @@ def as_dataset(
                 f"X must be a matrix with Y's {len(tags)} rows, not of shape {X.shape}"
             )
         names = names or [str(column) for column in range(tags.shape[1])]
-        data = Dataset(X, tags.astype(np.int32), None, names, row_numbers(len(tags)))
+        numbers = row_numbers(len(tags))
+        data = Dataset(X, tags.astype(np.int32), None, names, numbers, layout or Layout())
     if tag_names is not None:
         data = replace(data, tag_names=_as_text(tag_names, data.Y.shape[1], "tag_names").tolist())
     return data if ids is None else replace(data, ids=_as_text(ids, len(data), "ids"))
@@ -49,7 +55,7 @@ def as_verdicts(verified: Any, data: Dataset) -> np.ndarray | None:
         return None
     if isinstance(verified, str | PathLike):
         verified = read_verdicts(verified, data)
-    verdicts = check_verified(verified, data.Y.shape)
+    verdicts = check_verified(in_tag_order(verified, data.tag_names), data.Y.shape)
     return None if np.isnan(verdicts).all() else verdicts
 
 

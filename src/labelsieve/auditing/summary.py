@@ -32,7 +32,8 @@ def sentences(result: "Findings") -> list[str]:
             f"{low:,.0f} to {high:,.0f}."
             if result.n_checked
             else "No tag has been checked, so that is a guess, and often too low: anything from "
-            f"none to {high:,.0f} would fit the data. The order of the suspects is surer."
+            f"none to {high:,.0f} would fit the data, if every row has a right tag. The order of "
+            "the suspects is surer."
         )
     worst = _worst_tags(result).filter(pl.col("wrong") >= 0.5).head(_N_NAMED).iter_rows(named=True)
     if named := [f"{t['tag']!r} ({t['wrong']:,.0f} of {t['given']:,})" for t in worst]:

@@ -10,16 +10,16 @@ from labelsieve.errors import InputError, quoted
 from labelsieve.io.columns import infer_kind, number_matrix, numeric_names, read_features
 from labelsieve.io.dataset import KINDS, Layout
 from labelsieve.io.encoded import embed_columns
-from labelsieve.io.names import match_columns
+from labelsieve.io.names import TAG_NAMES, TRUTH_NAMES, is_named, match_columns
 from labelsieve.io.roles import is_id
 from labelsieve.io.table import Table, as_text, column_of
 from labelsieve.reporting import note
 
 
 def infer_layout(X: Any) -> Layout:
-    """Choose each column's kind. Ids and dates are left out, with a note."""
+    """Choose each column's kind. Ids, tags and dates are left out, with a note."""
     frame, layout = _as_polars(X), Layout()
-    kinds = {column.name: "ids" if is_id(column) else infer_kind(column) for column in frame}
+    kinds = {column.name: _kind_of(column) for column in frame}
     if not any(isinstance(name, str) for name in X.columns) and set(kinds.values()) == {"number"}:
         return layout
     layout.features = {name: kind for name, kind in kinds.items() if kind in KINDS}  # type: ignore[misc]
@@ -45,6 +45,19 @@ def split_frame(X: Any, layout: Layout, learn: bool) -> tuple[np.ndarray, pl.Dat
         return np.empty((frame.height, 0)), frame
     numbers, _ = number_matrix(frame[numeric], table.place)
     return numbers, frame if len(numeric) < frame.width else None
+
+
+def row_hashes(X: Any, layout: Layout) -> np.ndarray:
+    """One number a row, equal for rows with the same features."""
+    frame = _as_polars(X, list(layout.features))
+    return frame.select(list(layout.features) or frame.columns).hash_rows().to_numpy()
+
+
+def _kind_of(column: pl.Series) -> str:
+    # A whole table is easily passed as X, and its own tags would then predict themselves.
+    if is_named(column.name, *TAG_NAMES[:3], TRUTH_NAMES[0]):
+        return "tags"
+    return "ids" if is_id(column) else infer_kind(column)
 
 
 def _as_polars(X: Any, wanted: list[str] | None = None) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from labelsieve.io.names import match_columns
 from labelsieve.io.options import Columns, Options
 from labelsieve.io.streams import format_of, naming
 from labelsieve.reporting import note
+from labelsieve.validation import LoadedTags
 
 
 def load_dataset(
@@ -100,6 +101,9 @@ def load_dataset(
         encoding=encoding,
     )
     [data] = _read(Path(path), options, like, whole=True)
+    data.Y = LoadedTags.of(data.Y, data.tag_names, data.X, data.layout)
+    if data.truth is not None:
+        data.truth = LoadedTags.of(data.truth, data.tag_names, data.X, data.layout)
     return data
 
 
