@@ -42,7 +42,7 @@ def test_pamb_in_pieces(cli, made_up, tmp_path, monkeypatch):
     assert decoders.means("coverage")[0, 0] == main.means("coverage")[0, 0]
     assert load_comparison(out, "zeros").methods == ["z=2", "z=4"]
     report = (out / "report.md").read_text()
-    assert f"| emotions 3 † | {main.means('ranking_loss')[0, 0]:.3f} / 0.161 |" in report
+    assert f"| emotions 3 † | {main.means('ranking_loss')[0, 0]:.3f} (1) / 0.161 |" in report
     assert all((out / f"fig{name}.png").exists() for name in ("3-ranks", "4-zeros", "5-length"))
 
 

@@ -84,9 +84,8 @@ def compare(
             random_state=seed,
             control=control,
             alpha=alpha,
-            n_jobs=jobs,
             client=client,
-            **reading,
+            **reading | {"n_jobs": jobs},
         )
     result.show()
     note(f"Wrote all tables, tests and figures to {output}; start with report.md")

@@ -88,7 +88,8 @@ def compare(
     if control is not None and control not in names:
         raise InputError(f"the control {control!r} is not among the methods {quoted(names)}")
     levels = noise_levels(candidates, false_rates, clean)
-    rows = list(make_problems(named_datasets(datasets, reading), levels, folds, seed, stratify))
+    loaded = named_datasets(datasets, reading | {"n_jobs": n_jobs})
+    rows = list(make_problems(loaded, levels, folds, seed, stratify))
     folder = None if output is None else ResultFolder(output)
     if untrue := [problem.dataset for problem in rows if problem.data.truth is None]:
         note(
