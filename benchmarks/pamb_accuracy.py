@@ -30,16 +30,8 @@ def summary(label, found):
     return [label, f"{mean:+.4f}", f"{planted[worst]:+.3f} ({worst[0]} {worst[1]})", f"{real:+.3f}"]
 
 
-def rows(n_seeds):
-    runs = []
-    for seed in range(n_seeds):
-        runs.append(gaps(seed))
-        yield summary(seed, runs[-1])
-    yield summary("All", {setting: np.mean([run[setting] for run in runs]) for setting in runs[0]})
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     header = ["Seed", "Mean of 16 settings", "Worst setting", "mirflickr"]
-    print_table(header, rows(parser.parse_args().seeds))
+    print_table(header, (summary(seed, gaps(seed)) for seed in range(parser.parse_args().seeds)))
