@@ -28,9 +28,13 @@ class Scorer(Storable):
 
     def __call__(self, X: Matrix) -> np.ndarray:
         """Rows × outputs."""
+        if X.shape[0] == 1:  # BLAS has a routine of its own for one row, which rounds differently.
+            return self(X[[0, 0]])[:1]
         X = X if self.columns is None else X[:, self.columns]
         inputs = X.astype(np.float32, copy=False) if self.basis is None else self.basis(X)
-        return times_panel(inputs, self.coef) + self.intercept
+        # Kernel terms largely cancel, so in float32 a row's score would depend on its batch.
+        coef = self.coef if self.basis is None else self.coef.astype(np.float64)
+        return times_panel(inputs, coef) + self.intercept
 
     def then(self, matrix: np.ndarray) -> "Scorer":
         """The map whose outputs are this one's times `matrix`."""
