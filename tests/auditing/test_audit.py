@@ -218,11 +218,18 @@ def test_a_verdict_on_a_copy_teaches_as_one_on_its_original():
 
 
 def test_rows_that_were_tagged_apart_or_are_merely_of_one_kind_are_not_copies():
-    features = np.r_[np.arange(60), 0, 0, 1][:, None]
+    features = np.r_[np.arange(60), 0, 0, 1][:, None] + np.ones(4)
     given = np.ones((63, 2), bool)
     given[61, 0] = False
     assert find_originals(features, given, None)[60:].tolist() == [60, 61, 1]
     assert find_originals(features % 5, given | True, None).tolist() == list(range(63))
+    assert find_originals(features[:, :1], given, None).tolist() == list(range(63))
+
+
+def test_a_category_that_decides_the_tags_is_learned_from_its_repeats():
+    kinds = np.arange(300) % 60
+    shops = pl.DataFrame({"shop": [f"shop{kind}" for kind in kinds]})
+    assert np.nanmax(audit(shops, Y[kinds]).p_wrong) < 0.5
 
 
 def test_a_frame_of_verdicts_is_matched_to_the_tags_by_name():

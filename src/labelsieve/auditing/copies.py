@@ -21,6 +21,8 @@ def find_originals(X: Any, given: TagMatrix, layout: Layout | None) -> np.ndarra
     tagged apart, and what they agree on is evidence.
     """
     own = np.arange(len(given))
+    if _are_coarse(X, layout):
+        return own
     _, firsts, kinds = np.unique(_hashes(X, layout), return_index=True, return_inverse=True)
     if len(firsts) < max(_FEWEST_DISTINCT, _LEAST_DISTINCT_SHARE * len(own)):
         return own
@@ -38,6 +40,13 @@ def pooled_verdicts(verdicts: np.ndarray, originals: np.ndarray) -> np.ndarray:
         original = pooled[originals[row]]
         np.copyto(original, verdicts[row], where=np.isnan(original))
     return pooled
+
+
+def _are_coarse(X: Any, layout: Layout | None) -> bool:
+    """Whether rows are only categories, or so few numbers that they may stand for those."""
+    if is_frame(X):
+        return layout is not None and set(layout.features.values()) == {"category"}
+    return bool((X.nnz if sparse.issparse(X) else np.count_nonzero(X)) < 3 * X.shape[0])
 
 
 def _hashes(X: Any, layout: Layout | None) -> np.ndarray:
