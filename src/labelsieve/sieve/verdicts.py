@@ -65,12 +65,13 @@ class Clues:
 class Correction:
     """The fitted effects. `own` is inputs × tags, and its last rows are for the components.
 
-    `unlearned` holds, for each checked tag (row number × tags + tag, sorted), how far its own
-    verdict moved its log-odds.
+    `reach` is how much of the shared effects each tag gets. `unlearned` holds, for each checked
+    tag (row number × tags + tag, sorted), how far its own verdict moved its log-odds.
     """
 
     shared: np.ndarray
     own: np.ndarray
+    reach: np.ndarray
     cells: np.ndarray
     unlearned: np.ndarray
 
@@ -111,13 +112,16 @@ class Correction:
         )
         unlearned = np.concatenate([problem.own_influence(covariance) for problem in problems])
         order = np.argsort(cells)
-        return cls(shared, own, cells[order], unlearned[order])
+        # What one or two tags have in common may be their own fault, and not that of all the rest.
+        reach = np.where(checked.any(axis=0), 1, (len(tags) - 1) / (len(tags) + 1))
+        return cls(shared, own, reach, cells[order], unlearned[order])
 
     def log_odds(self, clues: Clues, checked: TagMatrix, numbers: np.ndarray) -> np.ndarray:
         """Corrected log-odds that each tag is right, each without the help of its own verdict."""
         constant, *slopes, shift, size = self.shared
-        log_odds = clues.log_odds + np.tensordot(slopes, _pieces(clues.log_odds), 1)
-        log_odds += constant + shift * clues.shifts + size * clues.set_sizes[:, None]
+        shared = np.tensordot(slopes, _pieces(clues.log_odds), 1)
+        shared += constant + shift * clues.shifts + size * clues.set_sizes[:, None]
+        log_odds = clues.log_odds + self.reach * shared
         log_odds += clues.own(np.arange(len(checked))) @ self.own
         rows, tags = np.nonzero(checked)
         cells = numbers[rows] * checked.shape[1] + tags
