@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
-from labelsieve import audit, load_dataset
+from labelsieve import Sieve, audit, load_dataset
 from labelsieve.auditing.copies import find_originals
 from labelsieve.auditing.evidence import PairSums, similar_rows
 from labelsieve.errors import InputError
@@ -242,3 +242,17 @@ def test_a_frame_of_verdicts_is_matched_to_the_tags_by_name():
 def test_a_path_in_place_of_the_features_is_explained():
     with pytest.raises(InputError, match="load_dataset"):
         audit("items.csv")
+
+
+def test_marking_only_the_wrong_tags_does_not_condemn_the_rest(unaided):
+    result = audit(X, Y, np.where(VERIFIED == 0, 0, np.nan))
+    assert (result.cleaned() < TRUTH).sum() <= 1.2 * (unaided.cleaned() < TRUTH).sum()
+    assert result.n_wrong.value == pytest.approx(unaided.n_wrong.value, rel=0.25)
+    assert result.model.predict(X).sum() == pytest.approx(TRUTH.sum(), rel=0.25)
+
+
+def test_sieve_matches_a_frame_of_verdicts_by_name():
+    names = list("edcba")
+    frame = pd.DataFrame(VERIFIED, columns=names)[sorted(names)]
+    fits = (Sieve(random_state=0).fit(X, Y, own, tag_names=names) for own in (VERIFIED, frame))
+    np.testing.assert_array_equal(*(model.predict_proba(X) for model in fits))

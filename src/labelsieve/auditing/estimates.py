@@ -214,7 +214,8 @@ def _posterior(
     """The likeliest weights, and draws from a normal approximation around them."""
     best = np.zeros(design.shape[1])
     draws = rng.standard_normal((_N_DRAWS, len(best)))
-    if not len(wrong):
+    # With no "right" among them, someone may have marked only the wrong tags.
+    if wrong.all():
         return best, draws
     used = np.unique(design.indices)
     design = design[:, used]

@@ -15,7 +15,15 @@ from labelsieve.sieve.training import Training, train
 from labelsieve.sieve.verdicts import check_verified
 from labelsieve.sieve.weighting import refine, rows_by_term
 from labelsieve.threads import blocks, run_tasks
-from labelsieve.validation import Matrix, Seed, TagMatrix, check_choice, check_number, make_rng
+from labelsieve.validation import (
+    Matrix,
+    Seed,
+    TagMatrix,
+    check_choice,
+    check_number,
+    in_tag_order,
+    make_rng,
+)
 
 if TYPE_CHECKING:
     from labelsieve.io import Layout
@@ -177,7 +185,7 @@ class Sieve(Tagger):
     def _learnable_tags(self, Y: TagMatrix, verified: Any = None, **extra: Any) -> TagMatrix:
         if verified is None:
             return super()._learnable_tags(Y)
-        verdicts = check_verified(verified, Y.shape)
+        verdicts = check_verified(in_tag_order(verified, self.tag_names_), Y.shape)
         varies = super()._learnable_tags(Y) | ((Y & (verdicts == 0)) | (~Y & (verdicts == 1))).any(
             0
         )
@@ -188,6 +196,7 @@ class Sieve(Tagger):
     ) -> None:
         verdicts = None
         if verified is not None:
+            verified = in_tag_order(verified, self.tag_names_)
             verdicts = check_verified(verified, (len(Y), len(self.classes_)))[:, self.learned_tags_]
         if found is not None:
             require_memory(12 * Y.size, f"judging {len(Y):,} rows × {Y.shape[1]:,} tags")

@@ -93,20 +93,28 @@ class Start:
     Lone verdicts tend to be on the tags that looked worst, and would skew the scores and rates of
     all the others. They are left to the `Judge`, which knows why they looked bad. Where most
     verdicts are lone, so are the few rows that they happen to cover.
+
+    If no verdict says "right", someone may have marked only the wrong tags. That says nothing about
+    the rest, so those tags are merely taken away.
     """
 
     hears_whole_rows: bool
+    only_removes: bool = False
     scale: Standardiser = field(init=False)
 
     @classmethod
     def fit(cls, sample: Block, weights: np.ndarray) -> "Start":
         """Decide, from the sample's verdicts."""
         start = cls(bool(2 * cls(True).heard(sample).checked.sum() >= sample.checked.sum()))
-        start.scale = Standardiser.fit(sample.given & ~start.heard(sample).wrong, weights)
+        start.only_removes = bool(sample.wrong.any() and not sample.right.any())
+        heard = start.heard(sample)
+        start.scale = Standardiser.fit(heard.given & ~heard.wrong, weights)
         return start
 
     def heard(self, block: Block) -> Block:
         """The block without its lone verdicts."""
+        if self.only_removes:
+            return replace(block, given=block.given & ~block.wrong, wrong=block.right)
         whole = (block.checked == block.given).all(axis=1, keepdims=True) & self.hears_whole_rows
         return replace(block, right=block.right & whole, wrong=block.wrong & whole)
 
@@ -190,7 +198,7 @@ def train(
     # Weak features cannot mimic one rate that is the same on rare and common tags.
     if fits[0].has_rates_by_tag and expected_tags is None and not sample.wrong.any():
         noise = with_benefit_of_doubt(noise, scores, weights)
-    components = ridge.leading(COMPONENTS) if sample.checked.any() else None
+    components = ridge.leading(COMPONENTS) if sample.right.any() else None
     judge, right = Judge.fit(noise, scores, sample, weights, components, expected_tags)
 
     coef = (last.fit.scorer.coef * last.scale.factor).astype(np.float32)
