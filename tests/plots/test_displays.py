@@ -101,12 +101,12 @@ def test_one_bar_joins_all_when_friedman_finds_nothing(ax, test):
 
 
 def test_names_stay_text_and_saving_leaves_no_window(tmp_path):
-    names = [r"$\nonsense{$", "<b>&", "a\x1b"]
+    names, windows = [r"$\nonsense{$", "<b>&", "a\x1b"], pyplot.get_fignums()
     with rc_context({"svg.fonttype": "none"}):
         FalseRateDisplay(np.array([0.1, 0.2, 0.3]), names).save(tmp_path / "rates.svg")
     drawn = (tmp_path / "rates.svg").read_text()
     assert all(text in drawn for text in (r">$\nonsense{$<", "&lt;b&gt;&amp;", r"a\x1b"))
-    assert not pyplot.get_fignums()
+    assert pyplot.get_fignums() == windows
 
 
 def test_without_axes_a_pyplot_figure_is_made(pamb):

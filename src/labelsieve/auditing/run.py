@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from labelsieve.auditing.copies import find_originals, pooled_verdicts
 from labelsieve.auditing.estimates import count_wrong
 from labelsieve.auditing.inputs import as_dataset, as_verdicts, file_layout
 from labelsieve.auditing.result import AuditResult
-from labelsieve.features.frames import infer_layout, split_frame
+from labelsieve.features.frames import split_frame
 from labelsieve.io import Dataset
-from labelsieve.reporting import note
-from labelsieve.sieve import Inspection, Sieve
-from labelsieve.validation import Seed, is_frame, make_rng
+from labelsieve.sieve import Sieve
+from labelsieve.validation import Seed, make_rng
 
 
 def audit(
@@ -59,7 +56,9 @@ def audit(
     data = as_dataset(X, Y, tag_names, ids)
     verdicts = as_verdicts(verified, data)
     model = Sieve(random_state=random_state, n_jobs=n_jobs).set_params(**settings)
-    found = _inspect(model, data, verdicts)
+    found = model.fit_inspect(
+        data.X, data.Y, verdicts, tag_names=data.tag_names, layout=file_layout(data)
+    )
     data = _with_texts(data, model)
     given, p_wrong = data.Y > 0, found.p_wrong
     counts = count_wrong(p_wrong, given, verdicts, make_rng(random_state))
@@ -67,21 +66,6 @@ def audit(
         checked = given & ~np.isnan(verdicts)
         p_wrong[checked] = 1 - verdicts[checked]
     return AuditResult(p_wrong, data, verdicts, model, counts, found.embedding)
-
-
-def _inspect(model: Sieve, data: Dataset, verdicts: np.ndarray | None) -> Inspection:
-    """Fit on one of each set of copies, and give the others its chances."""
-    layout = file_layout(data) or (infer_layout(data.X) if is_frame(data.X) else None)
-    originals = find_originals(data.X, data.Y > 0, layout)
-    kept, places = np.unique(originals, return_inverse=True)
-    fit = partial(model.fit_inspect, tag_names=data.tag_names, layout=layout)
-    if len(kept) == len(data):
-        return fit(data.X, data.Y, verdicts)
-    note(f"rows that repeat an earlier one, and are judged with it: {len(data) - len(kept):,}")
-    distinct = data.take(kept)
-    pooled = None if verdicts is None else pooled_verdicts(verdicts, originals)[kept]
-    found = fit(distinct.X, distinct.Y, pooled)
-    return Inspection(found.p_true[places], found.p_wrong[places], found.embedding[places])
 
 
 def _with_texts(data: Dataset, model: Sieve) -> Dataset:

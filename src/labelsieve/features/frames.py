@@ -47,12 +47,6 @@ def split_frame(X: Any, layout: Layout, learn: bool) -> tuple[np.ndarray, pl.Dat
     return numbers, frame if len(numeric) < frame.width else None
 
 
-def row_hashes(X: Any, layout: Layout) -> np.ndarray:
-    """One number a row, equal for rows with the same features."""
-    frame = _as_polars(X, list(layout.features))
-    return frame.select(list(layout.features) or frame.columns).hash_rows().to_numpy()
-
-
 def _kind_of(column: pl.Series) -> str:
     # A whole table is easily passed as X, and its own tags would then predict themselves.
     if is_named(column.name, *TAG_NAMES[:3], TRUTH_NAMES[0]):

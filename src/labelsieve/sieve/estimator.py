@@ -9,8 +9,10 @@ from scipy.special import expit, logit
 
 from labelsieve.base import Tagger
 from labelsieve.memory import require_memory
+from labelsieve.reporting import note
 from labelsieve.scaling import Scaler
-from labelsieve.sieve.rows import Block, LocalRows, Rows
+from labelsieve.sieve.copies import find_originals, pooled_verdicts
+from labelsieve.sieve.rows import SAMPLE_ROWS, Block, LocalRows, Rows
 from labelsieve.sieve.training import Training, train
 from labelsieve.sieve.verdicts import check_verified
 from labelsieve.sieve.weighting import refine, rows_by_term
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from labelsieve.io import Layout
 
 _BLOCK_ROWS = 2048
+_HARMLESS_COPIES = 0.02
 
 
 @dataclass
@@ -200,6 +203,12 @@ class Sieve(Tagger):
             verdicts = check_verified(verified, (len(Y), len(self.classes_)))[:, self.learned_tags_]
         if found is not None:
             require_memory(12 * Y.size, f"judging {len(Y):,} rows × {Y.shape[1]:,} tags")
+        embedding, originals = X, self._originals(X, Y, is_judged=found is not None)
+        if originals is not None:
+            kept, places = np.unique(originals, return_inverse=True)
+            note(f"rows that repeat an earlier one, and count once: {len(Y) - len(kept):,}")
+            X, Y = X[kept], Y[kept]
+            verdicts = None if verdicts is None else pooled_verdicts(verdicts, originals)[kept]
         whole, rng = Block.of(X, Y, verdicts), make_rng(self.random_state)
         rows = LocalRows(whole, None if self.solver == "exact" else rng, self.n_jobs)
         training = self._train(rows, rng)
@@ -211,7 +220,22 @@ class Sieve(Tagger):
                 p_wrong[at] = np.where(Y[at], chances, np.nan)
 
             run_tasks(judge, blocks(len(Y), _BLOCK_ROWS), self.n_jobs, "Judging tags")
-            found.append(Inspection(p_true, p_wrong, X))
+            if originals is not None:
+                p_true, p_wrong = p_true[places], p_wrong[places]
+            found.append(Inspection(p_true, p_wrong, embedding))
+
+    def _originals(self, X: Matrix, Y: TagMatrix, is_judged: bool) -> np.ndarray | None:
+        """What `find_originals` gives, or None if there are no copies that matter.
+
+        One copy hides its own false tags, but only many mislead the tagger, and only a small one.
+        """
+        layout = self.encoder_ and self.encoder_.layout
+        only_categories = layout and set(layout.features.values()) == {"category"}
+        if only_categories or (len(Y) > SAMPLE_ROWS and not is_judged):
+            return None
+        originals = find_originals(X, Y)
+        share = np.mean(originals != np.arange(len(Y)))
+        return originals if share > (0 if is_judged else _HARMLESS_COPIES) else None
 
     def _train(self, rows: Rows, rng: np.random.Generator) -> Training:
         """Fit the learned tags on rows that are already scaled, wherever they are."""

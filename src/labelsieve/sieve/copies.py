@@ -1,29 +1,30 @@
-"""Copies of a row, which would vouch for each other's tags if all were learned from."""
+"""Copies of a row, which would vouch for each other's tags if all were learned from.
+
+Each predicts the other's false tags perfectly, so they also tune the regression to memorise.
+"""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from labelsieve.features.frames import row_hashes
-from labelsieve.io import Layout
-from labelsieve.validation import TagMatrix, is_frame
+from labelsieve.validation import Matrix, TagMatrix
 
 # Features that take fewer values than this sort rows into kinds, and equal rows are no accident.
-_FEWEST_DISTINCT, _LEAST_DISTINCT_SHARE = 50, 0.1
+_FEWEST_DISTINCT, _LEAST_DISTINCT_SHARE, _FEWEST_ENTRIES = 50, 0.1, 3
+_TYPICAL_ROWS = 200
 
 
-def find_originals(X: Any, given: TagMatrix, layout: Layout | None) -> np.ndarray:
+def find_originals(X: Matrix, given: TagMatrix) -> np.ndarray:
     """For each row, the position of the first row of which it is a copy, or else its own.
 
     Rows with the same features are copies if all have the same tags. If any differ, the rows were
     tagged apart, and what they agree on is evidence.
     """
     own = np.arange(len(given))
-    if _are_coarse(X, layout):
+    if _entries_per_row(X) < _FEWEST_ENTRIES:
         return own
-    _, firsts, kinds = np.unique(_hashes(X, layout), return_index=True, return_inverse=True)
+    _, firsts, kinds = np.unique(_hashes(X), return_index=True, return_inverse=True)
     if len(firsts) < max(_FEWEST_DISTINCT, _LEAST_DISTINCT_SHARE * len(own)):
         return own
     originals = firsts[kinds]
@@ -42,16 +43,15 @@ def pooled_verdicts(verdicts: np.ndarray, originals: np.ndarray) -> np.ndarray:
     return pooled
 
 
-def _are_coarse(X: Any, layout: Layout | None) -> bool:
-    """Whether rows are only categories, or so few numbers that they may stand for those."""
-    if is_frame(X):
-        return layout is not None and set(layout.features.values()) == {"category"}
-    return bool((X.nnz if sparse.issparse(X) else np.count_nonzero(X)) < 3 * X.shape[0])
+def _entries_per_row(X: Matrix) -> float:
+    """Scaling moves the zeros of a dense matrix, so there its medians stand for them."""
+    if sparse.issparse(X):
+        return float(X.nnz / X.shape[0])
+    some = X[:: max(1, len(X) // _TYPICAL_ROWS)]
+    return np.count_nonzero(some != np.median(some, axis=0)) / len(some)
 
 
-def _hashes(X: Any, layout: Layout | None) -> np.ndarray:
-    if is_frame(X):
-        return row_hashes(X, layout or Layout())
+def _hashes(X: Matrix) -> np.ndarray:
     if not sparse.issparse(X):
         return np.array([hash(row.tobytes()) for row in X])
     rows = (slice(*ends) for ends in pairwise(X.indptr.tolist()))
