@@ -141,3 +141,10 @@ def test_bad_tags_are_refused_and_leave_no_half_fitted_model(tags, message):
         model.fit(X, tags)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_bare_texts_and_an_impossible_tag_count_are_explained():
+    with pytest.raises(InputError, match="data frame"):
+        make_method("sieve").fit(pd.Series(["a cat"] * len(Y)), Y)
+    with pytest.raises(InputError, match="at most 5, not 6"):
+        make_method("sieve", {"expected_tags": 6}).fit(X, Y)

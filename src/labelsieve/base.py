@@ -241,4 +241,6 @@ def _check_matrix(X: Any) -> Matrix:
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32)
     if is_plain and X.size and np.isfinite(X.min()) and np.isfinite(X.max()):
         return X
+    if (isinstance(X, list) or getattr(X, "ndim", 0) == 1) and isinstance(next(iter(X), 0), str):
+        raise InputError("X is a list of texts; put them in a data frame, as a column named 'text'")
     return check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name="X")

@@ -179,8 +179,9 @@ class Sieve(Tagger):
         self, Y: Any, tag_names: Sequence[str] | None, n_rows: int, extra: dict[str, Any]
     ) -> TagMatrix:
         check_choice("solver", self.solver, ("auto", "exact", "approximate"))
-        check_number("expected_tags", self.expected_tags, above=True, words=[None])
         Y = super()._fit_tags(Y, tag_names, n_rows, extra)
+        most = len(self.classes_)
+        check_number("expected_tags", self.expected_tags, 0, most, above=True, words=[None])
         self.solver_: str | None = None
         self.noise_rate_, self.threshold_ = np.zeros(len(self.classes_)), 0.5
         return Y
