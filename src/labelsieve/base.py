@@ -40,7 +40,14 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
 
     scale: str | None
 
-    def fit(self, X: Any, Y: Any, *, tag_names: Sequence[str] | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        Y: Any,
+        *,
+        tag_names: Sequence[str] | None = None,
+        layout: "Layout | None" = None,
+    ) -> Self:
         """Learn from features `X` and candidate tags `Y`.
 
         Parameters
@@ -51,12 +58,14 @@ class Tagger(Storable, ClassifierMixin, BaseEstimator):
             A matrix holds 0/1, ±1 or booleans.
         tag_names : sequence of str, optional
             Names for the columns of `Y`.
+        layout : Layout, optional
+            How the columns of `X` were read from a file. `fit_dataset` supplies it.
         """
-        return self._fit_checked(X, Y, tag_names, None, {})
+        return self._fit_checked(X, Y, tag_names, layout, {})
 
     def fit_dataset(self, data: "Dataset", **extra: Any) -> Self:
         """Learn from a loaded file, keeping its tag names and how its columns were read."""
-        return self._fit_checked(data.X, data.Y, data.tag_names, data.layout, extra)
+        return self.fit(data.X, data.Y, tag_names=data.tag_names, layout=data.layout, **extra)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each tag of each row. A score is above 0 exactly where `predict` gives 1."""

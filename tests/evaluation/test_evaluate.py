@@ -170,3 +170,11 @@ def test_only_repeats_of_a_note_are_dropped(caplog):
 def test_contradictory_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         evaluate("sieve", X, Y, **options)
+
+
+def test_a_subclass_is_fitted_by_its_own_fit():
+    class Contrary(Sieve):
+        def fit(self, X, Y):
+            return super().fit(X, 1 - Y)
+
+    assert evaluate(Contrary(), X, Y, truth=TRUTH, folds=2).mean["ranking_loss"] > 0.5

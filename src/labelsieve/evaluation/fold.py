@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from labelsieve.base import Tagger
 from labelsieve.metrics import all_metrics, tag_scores
@@ -53,7 +54,10 @@ def run_fold(
     start = time.perf_counter()
     encoder = None
     if isinstance(model, Tagger):
-        model._fit_checked(X_train, Y_train, tag_names, layout, fit_params)
+        # A user's subclass may have a `fit` of its own that takes neither.
+        known: dict[str, Any] = {"tag_names": tag_names, "layout": layout}
+        known = {name: value for name, value in known.items() if has_fit_parameter(model, name)}
+        model.fit(X_train, Y_train, **known, **fit_params)
     else:
         if is_frame(X_train) and (layout is not None or not hasattr(model, "steps")):
             from labelsieve.features import FeatureEncoder

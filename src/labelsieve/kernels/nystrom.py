@@ -7,7 +7,6 @@ from scipy import linalg, sparse
 
 from labelsieve.kernels.exact import Kernel, KernelBasis
 from labelsieve.kernels.products import inner_products
-from labelsieve.storable import Storable
 from labelsieve.threads import blocks, run_tasks
 from labelsieve.validation import Matrix
 
@@ -20,7 +19,7 @@ _JITTER = 3e-3
 
 
 @dataclass
-class Nystrom(Storable):
+class Nystrom:
     """Maps rows to features whose inner products approximate a kernel.
 
     A linear model `transform(X) @ w` equals `basis(X) @ (whitening @ w)`, which is cheaper.

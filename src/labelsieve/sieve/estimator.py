@@ -116,7 +116,13 @@ class Sieve(Tagger):
         self.verbose = verbose
 
     def fit(  # type: ignore[override]
-        self, X: Any, Y: Any, verified: Any = None, *, tag_names: Sequence[str] | None = None
+        self,
+        X: Any,
+        Y: Any,
+        verified: Any = None,
+        *,
+        tag_names: Sequence[str] | None = None,
+        layout: "Layout | None" = None,
     ) -> Self:
         """Learn from features `X`, candidate tags `Y` and any verdicts.
 
@@ -129,8 +135,10 @@ class Sieve(Tagger):
             tags may be chosen for checking in any way that does not look at the truth.
         tag_names : sequence of str, optional
             Names for the columns of `Y`.
+        layout : Layout, optional
+            How the columns of `X` were read from a file. `fit_dataset` supplies it.
         """
-        return self._fit_checked(X, Y, tag_names, None, {"verified": verified})
+        return self._fit_checked(X, Y, tag_names, layout, {"verified": verified})
 
     def fit_inspect(
         self,
@@ -190,9 +198,8 @@ class Sieve(Tagger):
         if verified is None:
             return super()._learnable_tags(Y)
         verdicts = check_verified(in_tag_order(verified, self.tag_names_), Y.shape)
-        varies = super()._learnable_tags(Y) | ((Y & (verdicts == 0)) | (~Y & (verdicts == 1))).any(
-            0
-        )
+        overturned = (Y & (verdicts == 0)) | (~Y & (verdicts == 1))
+        varies = super()._learnable_tags(Y) | overturned.any(axis=0)
         return np.asarray(varies & (len(Y) > 1))
 
     def _fit(

@@ -57,7 +57,6 @@ class Ridge(Protocol):
     `design` is sent to wherever the rows are; the ridge itself stays with the sample.
     """
 
-    block_rows: int
     design: Callable[[Block], Design]
     sample_design: Design
 

@@ -166,7 +166,6 @@ class Training:
     noise_rate: np.ndarray
     judge: Judge
     held_out: Callable[[Block], np.ndarray]
-    block_rows: int
 
     def inspect(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """For training rows, held-out chances that each tag is true, and wrong if given."""
@@ -217,7 +216,7 @@ def train(
         held_out = partial(_look_up, sample.numbers, scores)
     else:
         held_out = partial(_held_out, ridge.design, first, rounds)
-    return Training(solver, predictor, threshold, noise_rate, judge, held_out, ridge.block_rows)
+    return Training(solver, predictor, threshold, noise_rate, judge, held_out)
 
 
 def _choose_ridge(
