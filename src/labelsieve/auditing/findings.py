@@ -10,6 +10,7 @@ import polars as pl
 from labelsieve.auditing import summary
 from labelsieve.auditing.estimates import Estimate, WrongCounts, interval
 from labelsieve.auditing.evidence import PairSums, SimilarRows
+from labelsieve.auditing.verdicts import corrected
 from labelsieve.io import Dataset
 from labelsieve.sieve import Sieve
 from labelsieve.validation import TagMatrix
@@ -165,8 +166,7 @@ def pair_sums(p_wrong: np.ndarray, given: TagMatrix, checked: TagMatrix) -> list
 
 def kept_tags(p_wrong: np.ndarray, verified: np.ndarray | None, threshold: float) -> TagMatrix:
     """The tags of a cleaned copy."""
-    kept = p_wrong <= threshold
-    return kept if verified is None else np.where(np.isnan(verified), kept, verified == 1)
+    return corrected(p_wrong <= threshold, verified)
 
 
 def worst_cells(

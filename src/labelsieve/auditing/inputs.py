@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import has_fit_parameter
 
-from labelsieve.auditing.verdicts import read_verdicts
+from labelsieve.auditing.verdicts import corrected, read_verdicts
 from labelsieve.errors import InputError
 from labelsieve.io import Dataset, Layout
 from labelsieve.io.dataset import row_numbers
@@ -80,4 +80,4 @@ def apply_verdicts(
         return Y, {}
     if has_fit_parameter(model, "verified"):
         return Y, {"verified": verdicts}
-    return np.where(np.isnan(verdicts), Y, verdicts).astype(np.int32), {}
+    return corrected(Y, verdicts).astype(np.int32), {}

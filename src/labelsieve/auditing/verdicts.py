@@ -14,6 +14,7 @@ from labelsieve.io import Dataset
 from labelsieve.io.names import fold, match_columns
 from labelsieve.io.streams import naming
 from labelsieve.reporting import note
+from labelsieve.validation import TagMatrix
 
 COLUMNS = ("id", "tag", "verdict")
 _PLACE = "place in the file"
@@ -74,6 +75,11 @@ def typed_ids(path: str | PathLike[str]) -> list[str]:
     table = io.read_text_table(path, expected=COLUMNS, row_column=_PLACE)
     with naming(Path(path)):
         return _decided_lines(table)["id"].unique(maintain_order=True).to_list()
+
+
+def corrected(tags: np.ndarray, verified: np.ndarray | None) -> TagMatrix:
+    """The tags, with the verdict in place of each one that has been checked."""
+    return tags > 0 if verified is None else np.where(np.isnan(verified), tags, verified) > 0
 
 
 def _decided_lines(table: pl.DataFrame) -> pl.DataFrame:

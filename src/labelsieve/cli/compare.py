@@ -71,6 +71,7 @@ def compare(
         raise InputError(f"{stray[0]} is not a file; for a method, write --method {stray[0]}")
     from labelsieve import comparison
 
+    reading["n_jobs"] = jobs
     with options.client_of(scheduler) as client:
         result = comparison.compare(
             data,
@@ -85,7 +86,7 @@ def compare(
             control=control,
             alpha=alpha,
             client=client,
-            **reading | {"n_jobs": jobs},
+            **reading,
         )
     result.show()
     note(f"Wrote all tables, tests and figures to {output}; start with report.md")

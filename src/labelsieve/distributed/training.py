@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from distributed import Client, Future
 
+from labelsieve.auditing.verdicts import corrected
 from labelsieve.base import Tagger
 from labelsieve.distributed.cluster import Cluster
 from labelsieve.distributed.features import fit_features
@@ -137,10 +138,7 @@ def fit_sieve(model: Sieve, data: ClusterData, parts: list[Future]) -> Training 
 
 
 def _tags(corrections: Verdicts | None, span: range, data: Dataset) -> TagMatrix:
-    if corrections is None:
-        return data.Y > 0
-    verified = corrections.of_span(span)
-    return np.where(np.isnan(verified), data.Y, verified) > 0
+    return corrected(data.Y, None if corrections is None else corrections.of_span(span))
 
 
 def _block(

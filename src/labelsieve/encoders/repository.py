@@ -37,6 +37,7 @@ _FILES = (
     *("modules.json", "sentence_bert_config.json", "[0-9]_*/config.json"),
     *(*_WEIGHTS, "[0-9]_*/model.safetensors"),
 )
+_CLOSED = (401, 403, 404)
 _HUB_NAME = re.compile(r"(?P<name>(\w[\w.-]*/)?\w[\w.-]*)(@(?P<revision>\w[\w./-]*))?")
 
 
@@ -200,11 +201,7 @@ def _download(name: str, revision: str | None) -> Path:
         refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
         if isinstance(error, RevisionNotFoundError):
             why = f"it has no revision {revision!r}"
-        elif isinstance(refusal, HfHubHTTPError) and refusal.response.status_code in (
-            401,
-            403,
-            404,
-        ):
+        elif isinstance(refusal, HfHubHTTPError) and refusal.response.status_code in _CLOSED:
             why = "there is no such folder, and no such model open to you on Hugging Face"
         else:
             why = f"{_one_line(error)}; without a network, name a folder that holds it"
