@@ -13,7 +13,6 @@ from labelsieve.auditing.inputs import file_layout
 from labelsieve.comparison.problems import Problem
 from labelsieve.errors import InputError
 from labelsieve.evaluation import measure, run_fold, scores_and_tags
-from labelsieve.evaluation.measures import log_likelihood
 from labelsieve.reporting import logger
 from labelsieve.threads import serial_blas
 
@@ -69,10 +68,7 @@ def _measured(
             scores, predicted = scores_and_tags(run.model.set_params(**settings), test.X)
             predict_seconds = time.perf_counter() - start
             run.model.set_params(**fitted_with)
-        values = measure(test, scores, predicted)
-        if test.truth is None and hasattr(run.model, "candidate_proba"):
-            chances = run.model.candidate_proba(test.X)
-            values["candidate_log_likelihood"] = log_likelihood(test.Y, chances)
+        values = measure(test, scores, predicted, run.model)
         yield {name: float(value) for name, value in values.items()} | {
             "fit_seconds": run.fit_seconds,
             "predict_seconds": predict_seconds,

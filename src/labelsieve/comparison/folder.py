@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from labelsieve import io
-from labelsieve.atomic import atomic_path
+from labelsieve.atomic import write_text
 from labelsieve.comparison.cells import Outcome
 from labelsieve.comparison.result import CellName, Comparison
 from labelsieve.comparison.store import CellStore, json_values, read_values
@@ -56,7 +56,7 @@ class ResultFolder:
                 path.unlink()
         for name, content in files.items():
             if isinstance(content, str):
-                _write_text(self.path / name, content)
+                write_text(self.path / name, content)
             elif name.endswith(".csv"):
                 io.write_table(content, self.path / name)
             else:
@@ -75,7 +75,7 @@ class ResultFolder:
 
     def _update(self, **entries: Any) -> None:
         self._manifest |= entries
-        _write_text(self.path / MANIFEST, json.dumps(self._manifest))
+        write_text(self.path / MANIFEST, json.dumps(self._manifest))
 
 
 def load_comparison(folder: str | PathLike[str], part: str | None = None) -> Comparison:
@@ -131,8 +131,3 @@ def _from_json(stored: dict[str, Any]) -> Comparison:
     problems = [tuple(problem) for problem in stored["problems"]]
     rest = (stored[key] for key in ("control", "alpha", "version"))
     return Comparison(problems, stored["methods"], stored["n_folds"], cells, *rest)
-
-
-def _write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

@@ -16,6 +16,7 @@ from labelsieve.base import Tagger
 from labelsieve.comparison.keys import digest
 from labelsieve.errors import InputError
 from labelsieve.registry import make_method, method_name
+from labelsieve.validation import fill_seeds
 
 
 @dataclass(eq=False)
@@ -82,14 +83,10 @@ def _learns_one_tag(estimator: Any) -> bool:
 
 def seeded(estimator: Any, seed: int) -> Any:
     """A copy in which unset seeds are `seed`, and labelsieve's methods use one thread."""
-    estimator = clone(estimator)
+    estimator = fill_seeds(clone(estimator), seed)
     for part in [estimator, *estimator.get_params().values()]:
-        if hasattr(part, "get_params") and not inspect.isclass(part):
-            wanted = {"random_state": seed} | ({"n_jobs": 1} if isinstance(part, Tagger) else {})
-            own = part.get_params(deep=False)
-            for key, value in wanted.items():
-                if key in own and own[key] is None:
-                    part.set_params(**{key: value})
+        if isinstance(part, Tagger) and getattr(part, "n_jobs", 1) is None:
+            part.set_params(n_jobs=1)
     return estimator
 
 

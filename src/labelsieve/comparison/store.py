@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from labelsieve import __version__
-from labelsieve.atomic import atomic_path
+from labelsieve.atomic import write_text
 from labelsieve.comparison.cells import Outcome
 from labelsieve.comparison.keys import digest
 from labelsieve.comparison.methods import Method
@@ -39,8 +39,7 @@ class CellStore:
             "values": json_values(outcome),
             "warnings": outcome.warnings,
         }
-        with atomic_path(self._path(problem, method, fold)) as scratch:
-            scratch.write_text(json.dumps(content))
+        write_text(self._path(problem, method, fold), json.dumps(content))
 
     def _path(self, problem: Problem, method: Method, fold: int) -> Path:
         return self.folder / f"{cell_key(problem, method, fold)}.json"

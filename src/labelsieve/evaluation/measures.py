@@ -47,7 +47,7 @@ def measure(
         return all_metrics(test.truth, scores, predicted)
     figures = {}
     if hasattr(model, "candidate_proba"):
-        figures["candidate_log_likelihood"] = log_likelihood(test.Y, model.candidate_proba(test.X))
+        figures["candidate_log_likelihood"] = _log_likelihood(test.Y, model.candidate_proba(test.X))
     given, predicted = test.Y > 0, predicted > 0
     n_predicted = int(predicted.sum())
     in_candidates = int((given & predicted).sum()) / n_predicted if n_predicted else np.nan
@@ -58,7 +58,7 @@ def measure(
     }
 
 
-def log_likelihood(given: np.ndarray, chances: np.ndarray) -> float:
+def _log_likelihood(given: np.ndarray, chances: np.ndarray) -> float:
     """The mean log-probability of a row's given tags, from each tag's chance of being given."""
     # A tag unseen in training has no chance at all, which must not swamp the rest.
     observed = np.maximum(np.where(given > 0, chances, 1 - chances), 1e-6)
