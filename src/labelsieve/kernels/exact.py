@@ -14,6 +14,9 @@ from labelsieve.storable import Storable
 from labelsieve.threads import blocks, run_tasks
 from labelsieve.validation import Matrix, check_choice, check_number
 
+# Fewer multiplications than this are done before a second thread would pay for its start.
+_WORTH_THREADS = 2**26
+
 
 def gram_bytes(n_rows: int) -> int:
     """The size of the kernel matrix of so many rows."""
@@ -111,6 +114,8 @@ class KernelBasis(Storable):
         def fill(columns: slice) -> None:
             _store_with_mirror(self._first(columns.stop).panel(self[columns]), gram)
 
+        if size * self.rows.size < _WORTH_THREADS:
+            n_jobs = 1
         run_tasks(fill, blocks(size, PANEL_WIDTH)[::-1], n_jobs, "Kernel matrix")
         if self.kernel.name == "rbf":
             np.fill_diagonal(gram, 1)
