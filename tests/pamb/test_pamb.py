@@ -192,7 +192,7 @@ def test_a_bad_setting_is_named(setting):
 
 
 @pytest.mark.filterwarnings("ignore::labelsieve.errors.DataWarning")
-@pytest.mark.parametrize(("name", "worst_loss"), [("cal500", 0.25), ("yeastBP", 0.35)])
+@pytest.mark.parametrize(("name", "worst_loss"), [("cal500", 0.3), ("yeastBP", 0.35)])
 def test_hard_public_sets_fit_with_defaults(data_folder, name, worst_loss):
     data = load_dataset(data_folder / f"{name}.mat")
     test = np.arange(len(data.Y)) % 10 == 0

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from labelsieve import audit, load_dataset, load_model
+from labelsieve import Sieve, audit, load_dataset, load_model
 from labelsieve.auditing import read_verdicts
 from labelsieve.report import write_page
 
@@ -58,7 +58,8 @@ def test_audit_mark_reload_download_retrain(notes, cli, open_page, tmp_path):
     assert cli("train", notes.path, "--verified", first, "-o", tmp_path / "m.lsv").status == 0
     data = load_dataset(notes.path)
     model = load_model(tmp_path / "m.lsv")
-    expected = audit(data, verified=first).model.predict_proba(data.X)
+    in_python = Sieve(random_state=0).fit_dataset(data, verified=read_verdicts(first, data))
+    expected = in_python.predict_proba(data.X)
     np.testing.assert_allclose(model.predict_proba(data.X), expected, atol=1e-5)
     assert not np.allclose(expected, notes.result.model.predict_proba(data.X), atol=1e-3)
 
@@ -175,7 +176,7 @@ def test_two_tabs_do_not_overwrite_each_other(notes, window, open_page, tmp_path
     second.page.locator("#undo[aria-disabled=false]").wait_for()
     second.click("Check the sample")
     made |= judge(second, notes, 2)
-    window.page.get_by_text("4 of").wait_for()
+    window.page.locator("#count").get_by_text("4 of").wait_for()
     assert verdicts_in(window.download()) == made
 
 

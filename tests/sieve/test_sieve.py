@@ -176,7 +176,7 @@ def test_tiny_and_degenerate_inputs_give_chances(seed):
         rng.integers(3, size=Y.shape)
     ]
     model = Sieve(
-        [None, None, 0.1, 50][seed % 4],
+        [None, None, 0.1, n_tags][seed % 4],
         solver=["auto", "approximate"][seed % 3 == 0],
         random_state=0,
     )
