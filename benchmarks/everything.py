@@ -207,9 +207,6 @@ def main():
             print_table(header, shell_method_rows(folder, methods, limit))
         if "small-jobs" in (chosen.part or parts):
             print_table(["In Python", *HEADER], small_job_rows(folder))
-            many = np.random.default_rng(0).random((100_000, 100)) < 0.03
-            seconds = best_time(partial(make_folds, many, stratify=True))
-            print(f"\nTen stratified folds of 100,000 rows × 100 tags: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -91,6 +91,7 @@ class OwnLearner(DummyClassifier):
     pass
 
 
+@pytest.mark.filterwarnings("ignore:no eligible column")
 def test_what_could_not_be_opened_again_is_not_saved(saved):
     before = saved.read_bytes()
     with pytest.raises(InputError, match="OwnLearner"):
