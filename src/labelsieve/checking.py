@@ -17,7 +17,7 @@ from labelsieve.sieve.reference import Fits, Usual, means
 from labelsieve.sieve.scorers.shortlist import LENGTH
 
 # The chance of a false alarm for the batch, and again for its tags and for its sources.
-ALARM = 0.02
+ALARM = 0.025
 # A fall of less than this share of one value's spread is not "clearly worse", in any batch.
 TOLERANCE = 0.02
 

@@ -5,19 +5,25 @@ import numpy as np
 from labelsieve.sieve.noise.cells import Cells
 
 # A tag's estimated precision must clear the target by this many standard errors.
-_CAUTION = 1.0
-_FEWEST_ROWS = 5
+_CAUTION = 1.45
+_FEWEST_ROWS = 15
+_STEPS, _NEAR_BEST = 500, 0.002
 
 
-def matching_threshold(forecast: np.ndarray, weights: np.ndarray) -> float:
+def default_threshold(forecast: np.ndarray, weights: np.ndarray, support: float) -> float:
     """The threshold, at most one half, that gives rows as many tags as they should have.
 
-    F1 is at its best there or close by, and the predicted counts are right too.
+    F1 is at its best there or close by. Where the features are weak its best lies lower, and the
+    threshold follows it as far as evidence gives the chances `support`.
     """
-    steps = np.minimum(forecast * 500, 499).astype(int)
-    above = np.bincount(steps, weights, 500)[::-1].cumsum()[::-1]
-    enough = np.flatnonzero(above >= weights @ forecast * (1 - 1e-9))
-    return float(np.clip(enough[-1] / 500, 0.05, 0.5))
+    steps = np.minimum(forecast * _STEPS, _STEPS - 1).astype(int)
+    given, hits = (
+        np.bincount(steps, own, _STEPS)[::-1].cumsum()[::-1]
+        for own in (weights, weights * forecast)
+    )
+    f1 = 2 * hits / (given + hits[0] + 1e-12)
+    is_enough = (given >= hits[0] * (1 - 1e-9)) & (support * (f1.max() - f1) <= _NEAR_BEST)
+    return float(np.clip(np.flatnonzero(is_enough).max(initial=0) / _STEPS, 0.05, 0.5))
 
 
 def precise_thresholds(

@@ -16,13 +16,13 @@ from labelsieve.sieve.few_tags import fit_few_tags
 from labelsieve.sieve.fitted import Fitted
 from labelsieve.sieve.many_tags import fit_many_tags
 from labelsieve.sieve.noise.cells import Cells
-from labelsieve.sieve.noise.checks import ENOUGH
+from labelsieve.sieve.noise.checks import ENOUGH, support
 from labelsieve.sieve.noise.hearing import Hearing
 from labelsieve.sieve.noise.judge import Judge, has_more_evidence
 from labelsieve.sieve.noise.sources import Sources
 from labelsieve.sieve.reference import Reference
 from labelsieve.sieve.rows import SAMPLE_ROWS, Block, Rows
-from labelsieve.sieve.thresholds import matching_threshold, precise_thresholds
+from labelsieve.sieve.thresholds import default_threshold, precise_thresholds
 from labelsieve.validation import Matrix
 
 SOLVERS = ("auto", "exact", "approximate", "shortlist")
@@ -74,8 +74,13 @@ def train(
     if n_copies := rows.n_rows - rows.n_distinct:
         detail(f"Rows that repeat an earlier one, and count once with it: {n_copies:,}")
     hearing = Hearing.of(rows.sample)
-    if settings.precision is not None and not settings.clean:
-        _require_truth(hearing, rows)
+    known = 1.0 if settings.clean else _support(hearing, rows.sample.evidence)
+    if settings.precision is not None and known < support(np.array(ENOUGH)):
+        raise InputError(
+            "the precision against the true tags cannot be known from the given ones: check about "
+            "400 rows that `review` picks and pass them as --verified, or, if the tags are right, "
+            "say so with --clean (in Python, verified= or clean=True)"
+        )
 
     def make_judge(cells: Callable[[], Cells], sources: Sources | None, components: Any) -> Any:
         expected = settings.expected_tags
@@ -100,18 +105,17 @@ def train(
     reference = Reference.fit(
         rows.sample.evidence.votes, cells.matrix(forecast), rows.evidence_weights
     )
-    return Training(fitted, matching_threshold(forecast, weights), precise, noise_rate, reference)
+    return Training(
+        fitted, default_threshold(forecast, weights, known), precise, noise_rate, reference
+    )
 
 
-def _require_truth(hearing: Hearing, rows: Rows) -> None:
-    evidence = rows.sample.evidence
+def _support(hearing: Hearing, evidence: Evidence) -> float:
+    """From 0 to 1, how far verdicts or votes show which tags are true."""
     n_reports = np.bincount(evidence.votes.rows, minlength=evidence.n_rows)
-    if hearing.marks.n_fair(evidence)[1] < ENOUGH and np.mean(n_reports > 1) < 0.5:
-        raise InputError(
-            "the precision against the true tags cannot be known from the given ones: check about "
-            "400 rows that `review` picks and pass them as --verified, or, if the tags are right, "
-            "say so with --clean (in Python, verified= or clean=True)"
-        )
+    return max(
+        float(support(hearing.marks.n_fair(evidence))[1]), min(1, 2 * np.mean(n_reports > 1))
+    )
 
 
 def _judged(inspect: Callable[[Block], Any], block: Block) -> tuple[Any, Any, Any]:
