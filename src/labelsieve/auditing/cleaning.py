@@ -16,7 +16,7 @@ from labelsieve.sieve.noise.checks import ENOUGH
 
 _STEPS = 1000
 # A cell must clear the threshold by this many log-odds, over the root of the number of verdicts.
-CAUTION = 3.0
+CAUTION = 1.5
 
 
 @dataclass

@@ -6,7 +6,7 @@ for them, and carries that over to the unchecked cells. It conditions on what th
 depends on, which makes the choice ignorable. Given and absent tags each have such a regression.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,7 +29,10 @@ _BLOCK_CELLS = 2**21
 _SUREST, _N_BINS = 9.0, 36
 _BUMP_CENTRES, _BUMP_WIDTH = np.linspace(-7.5, 4.5, 9), 1.5
 # Prior spreads of the corrections, in log-odds.
-_SHIFT, _SLOPE, _BUMP, _CROWDING, _TAG, _GROUP = 1.5, 0.4, 0.4, 1.0, 1.0, 0.7
+_SHIFT, _SLOPE, _BUMP, _CROWDING, _UNSURENESS, _TAG, _GROUP = 1.5, 0.4, 0.4, 1.0, 0.5, 1.0, 0.7
+# No regression is quite right. Its error among absent and among given tags, in log-odds, where the
+# checked rows are nothing like the rest. Half of it remains where they are.
+_MISFIT = (0.55, 0.22)
 
 
 class Estimate(NamedTuple):
@@ -53,9 +56,12 @@ class _Lines:
     place: np.ndarray
     odds: np.ndarray
     crowding: np.ndarray
+    unsureness: np.ndarray
 
     def __getitem__(self, chosen: np.ndarray) -> "_Lines":
-        return _Lines(self.place[chosen], self.odds[chosen], self.crowding[chosen])
+        return _Lines(
+            self.place[chosen], self.odds[chosen], self.crowding[chosen], self.unsureness[chosen]
+        )
 
 
 @dataclass
@@ -88,14 +94,15 @@ def count_true(
     tally = partial(_tally, marks, n_groups, is_stated)
     pooled, seen, found, unlisted = judged.total_blocks(tally, BLOCK_ROWS, *others)
     shape, sizes = (2, n_groups, len(found) // (2 * n_groups)), pooled.sums[0]
-    lines = _Lines(pooled.keys // _N_BINS, logit(pooled.sums[1] / sizes), pooled.sums[2] / sizes)
+    lines = _Lines(pooled.keys // _N_BINS, logit(pooled.sums[1] / sizes), *pooled.sums[2:] / sizes)
     n_draws = int(np.clip(_DRAWN_CELLS // max(len(sizes), len(found)), _FEWEST_DRAWS, _MOST_DRAWS))
     true = np.tile(found.astype(np.float32), (1 + n_draws, 1))
     with serial_blas():
         for side in np.flatnonzero(is_stated):
             own = lines.place // (len(found) // 2) == side
             columns = seen.columns[:, seen.columns[0] // (len(found) // 2) == side]
-            _add_unchecked(true, lines[own], sizes[own], columns, shape, rng)
+            if own.any() and columns.size:
+                _add_unchecked(true, lines[own], sizes[own], columns, shape, _MISFIT[side], rng)
     true = true.reshape(-1, *shape)
     n_missed, n_cells_checked, n_cells_left = unlisted
     if is_stated[0] and n_cells_checked:
@@ -117,16 +124,21 @@ def _tally(
         for own in (cells.was_given, cells.given)
     )
     crowding = np.log1p(np.bincount(cells.rows, cells.was_given, n_rows))[cells.rows] - 1
+    spreads = np.bincount(cells.rows, cells.before * (1 - cells.before), n_rows)
+    unsureness = np.log(spreads + 0.02)[cells.rows] + 1
     at = np.flatnonzero(~cells.checked & is_stated[cells.given.astype(int)])
     odds = log_odds_of(cells.before[at], expit(-2 * _SUREST))
     steps = ((odds + _SUREST) * (_N_BINS / (2 * _SUREST))).clip(0, _N_BINS - 1).astype(int)
-    pooled = SumsByKey.of(place[at] * _N_BINS + steps, np.ones(len(at)), expit(odds), crowding[at])
+    pooled = SumsByKey.of(
+        place[at] * _N_BINS + steps, np.ones(len(at)), expit(odds), crowding[at], unsureness[at]
+    )
     at = np.flatnonzero(cells.checked & cells.listed)
     fairness = marks.fairness_at(judged.evidence, cells.rows[at], cells.was_given[at])
     seen = [
         place[at],
         log_odds_of(cells.before[at]),
         crowding[at],
+        unsureness[at],
         cells.chance[at],
         fairness,
         cells.rows[at],
@@ -151,10 +163,11 @@ def _add_unchecked(
     sizes: np.ndarray,
     seen: np.ndarray,
     shape: tuple[int, int, int],
+    misfit: float,
     rng: np.random.Generator,
 ) -> None:
-    place, odds, crowding, truth, fairness, rows = seen
-    inputs = _inputs(_Lines(place.astype(int), odds, crowding), shape)
+    place, odds, crowding, unsureness, truth, fairness, rows = seen
+    inputs = _inputs(_Lines(place.astype(int), odds, crowding, unsureness), shape)
     n_shared = inputs.shared.shape[1]
     inputs.shared = np.column_stack(
         [inputs.shared, *bias_inputs(fairness, np.ones(len(odds), bool))]
@@ -166,15 +179,21 @@ def _add_unchecked(
         1.0, (np.bincount(rows.astype(int), errors) ** 2).sum() / (errors @ errors + 1)
     )
     shared, own = fit.draws(shape[2], len(true) - 1, rng)
-    inputs, fit.shared = _inputs(pooled, shape), fit.shared[:n_shared]
+    inputs = _inputs(pooled, shape)
+    unbiased = np.pad(inputs.shared, [(0, 0), (0, len(fit.shared) - n_shared)])
+    variances, fit.shared = fit.variance(replace(inputs, shared=unbiased)), fit.shared[:n_shared]
     best = pooled.odds + fit(inputs)
     members = sparse.csr_array(
         (np.ones(len(sizes)), (pooled.place, range(len(sizes)))), (true.shape[1], len(sizes))
     )
     true[0] += members @ (sizes * expit(best))
-    for block in blocks(len(true) - 1, _BLOCK_CELLS // max(len(sizes), 1)):
+    gap = abs(unsureness.mean() - np.average(pooled.unsureness, weights=sizes))
+    unseen = misfit * (gap + 0.15) / (gap + 0.3) * rng.standard_normal(len(true) - 1)
+    # Without this, the draws of a small chance would be far larger on average than the chance.
+    centres = best * (1 + np.pi / 16 * clustering * variances) ** 0.5
+    for block in blocks(len(true) - 1, _BLOCK_CELLS // len(sizes)):
         moves = inputs.shared @ shared[:n_shared, block] + _TAG * own[:, 0, block][inputs.tags]
-        chances = expit(best[:, None] + clustering**0.5 * moves)
+        chances = expit(centres[:, None] + clustering**0.5 * moves + unseen[block])
         true[1:][block] += (members @ rng.binomial(sizes.astype(int)[:, None], chances)).T
 
 
@@ -185,5 +204,14 @@ def _inputs(lines: _Lines, shape: tuple[int, int, int]) -> Inputs:
     bumps = _BUMP * np.exp(-0.5 * ((odds[:, None] - _BUMP_CENTRES) / _BUMP_WIDTH) ** 2)
     groups = _GROUP * (group[:, None] == np.arange(1, shape[1]))
     return Inputs.of(
-        [_SHIFT, _SLOPE * odds, _CROWDING * lines.crowding, bumps, groups], [_TAG], tags
+        [
+            _SHIFT,
+            _SLOPE * odds,
+            _CROWDING * lines.crowding,
+            _UNSURENESS * lines.unsureness,
+            bumps,
+            groups,
+        ],
+        [_TAG],
+        tags,
     )

@@ -1,4 +1,4 @@
-"""Choose the rows whose checking is worth most: for what it fixes, and for what it teaches.
+"""Choose the rows whose checking is worth most.
 
 A row is worth the F1 that a verdict on each of its cells is expected to add, beyond what cleaning
 would do anyway. The first rows are drawn with chances that grow with that worth, so that they
@@ -9,10 +9,8 @@ import numpy as np
 
 from labelsieve.auditing.judged import Judged
 
-# An unsure cell also teaches the model something, and counts this much more for it.
-TEACHING = 0.5
 # A row's chance goes with this power of its worth, which grows by 1 with so many checked rows.
-FIRST_POWER, ROWS_A_POWER = 2.0, 10
+FIRST_POWER, ROWS_A_POWER = 3.0, 10
 
 
 def row_worths(threshold: float, judged: Judged) -> tuple[np.ndarray, np.ndarray]:
@@ -27,7 +25,7 @@ def row_worths(threshold: float, judged: Judged) -> tuple[np.ndarray, np.ndarray
 
     has_verdicts = np.bincount(evidence.checks.rows, minlength=len(judged)) > 0
     is_done = has_verdicts & (by_row(cells.given & ~cells.checked) == 0)
-    return (by_row(gains + TEACHING * chance * (1 - chance)) + 1e-12) * ~is_done, by_row(errors)
+    return (by_row(gains) + 1e-12) * ~is_done, by_row(errors)
 
 
 def choose_rows(worths: np.ndarray, n_checked: int, n: int, rng: np.random.Generator) -> np.ndarray:

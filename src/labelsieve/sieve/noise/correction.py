@@ -19,7 +19,7 @@ from labelsieve.sieve.rows import Block
 from labelsieve.sieve.scorers.ridge import Scorer
 
 # Prior spreads, in log-odds, of the shared weights, and the typical ones of a tag's own.
-_LEVEL, _CLUE, _MIDDLE, _TAILS, _RIVAL = 2.5, 0.25, 0.2, 0.3, 0.4
+_LEVEL, _CLUE, _MIDDLE, _TAILS, _RIVAL = 2.5, 0.2, 0.2, 0.3, 0.4
 _TAG, _SIDE, _CONTEXT, _COMPONENT = 0.45, 0.35, 0.4, 0.7
 _CONTEXT_TAGS = 32
 # The guess is often too sure in its tails, and people check the worst suspects first. With one

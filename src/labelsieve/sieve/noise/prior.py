@@ -8,6 +8,7 @@ that were fitted to six sets of real noise, and each was checked by leaving its 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from labelsieve.data.tags import values_at
@@ -106,6 +107,7 @@ class Prior:
     def _clues(self, cells: Cells, block: Block) -> dict[str, np.ndarray]:
         foreseen, size = np.maximum(cells.foreseen, _SUREST), cells.row_sums(cells.given)
         others = cells.row_sums(foreseen * cells.given) - foreseen * cells.given
+        lengths = np.diff(block.X.indptr) if sparse.issparse(block.X) else np.zeros(len(block))
         votes, confidence = block.evidence.votes, np.zeros(len(cells))
         if (np.abs(votes.says.data) < 1).any():
             surest = votes.by_row(len(block), votes.says.data > 0, votes.says.data)
@@ -118,6 +120,7 @@ class Prior:
             "size": np.log(size + ~cells.given),
             "tagless": 1.0 * (size == 0),
             "row": np.log(cells.row_sums(foreseen)),
+            "length": np.log1p(lengths)[cells.rows],
             "company": cells.company,
             "confidence": confidence,
             **{name: own[cells.tags] for name, own in self.traits.items()},
