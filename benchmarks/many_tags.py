@@ -12,6 +12,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -60,8 +61,8 @@ def omikuji_scores(X, tags, new, k, repeats=3):
     import omikuji
 
     def pairs(rows):
-        lines = zip(*(np.split(own, rows.indptr[1:-1]) for own in (rows.indices, rows.data)))
-        return [sorted(zip(at.tolist(), values.tolist(), strict=True)) for at, values in lines]
+        cells = list(zip(rows.indices.tolist(), rows.data.tolist(), strict=True))
+        return [sorted(cells[start:stop]) for start, stop in pairwise(rows.indptr)]
 
     def job():
         model = omikuji.Model.train_on_data(str(path), n_threads=1)
@@ -77,8 +78,10 @@ def omikuji_scores(X, tags, new, k, repeats=3):
         ]
         path.write_text(f"{len(lines)} {X.shape[1]} {tags.shape[1]}\n" + "\n".join(lines))
         found, seconds = timed(job, repeats)
-    rows, at, scores = zip(*((row, *pair) for row, own in enumerate(found) for pair in own))
-    return sparse.csr_array((scores, (rows, at)), (len(found), tags.shape[1])), seconds
+    rows, at, scores = np.array([(row, *pair) for row, own in enumerate(found) for pair in own]).T
+    return sparse.csr_array(
+        (scores, (rows.astype(int), at.astype(int))), (len(found), tags.shape[1])
+    ), seconds
 
 
 def sieve(**settings):

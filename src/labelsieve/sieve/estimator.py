@@ -239,16 +239,14 @@ class Sieve(Tagger):
     def _candidates(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
         if self.solver_ != "shortlist":
             return super()._candidates(X)
-        listed, always = (
-            self._in_blocks(self.predictor_.listed, X),
-            np.flatnonzero(self.always_given_),
-        )
-        shape = X.shape[0], LENGTH + len(always)
+        listed = self._in_blocks(self.predictor_.listed, X)
+        width, always = np.diff(listed.indptr).max(initial=1), np.flatnonzero(self.always_given_)
+        shape = X.shape[0], width + len(always)
         scores, tags, rows = np.full(shape, -np.inf), np.zeros(shape, int), rows_of(listed)
         at = rows, np.arange(listed.nnz) - listed.indptr[rows]
         tags[at] = np.flatnonzero(self.learned_tags_)[listed.indices]
         scores[at] = listed.data.clip(-_SUREST, _SUREST) - self._cuts()[tags[at]]
-        scores[:, LENGTH:], tags[:, LENGTH:] = self._constant_scores()[1], always
+        scores[:, width:], tags[:, width:] = self._constant_scores()[1], always
         return scores, tags
 
     def _n_candidates(self) -> int:

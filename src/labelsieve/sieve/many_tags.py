@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
+from labelsieve.data import Partitions
 from labelsieve.data.parts import scrambled
-from labelsieve.data.tags import rows_of, values_at
+from labelsieve.data.tags import canonical, rows_of, values_at
 from labelsieve.sieve.fitted import Fitted, MakeJudge
 from labelsieve.sieve.logistic import Inputs, fit_logistic, log_odds_of
 from labelsieve.sieve.noise.cells import Cells
@@ -16,11 +18,13 @@ from labelsieve.sieve.noise.hearing import Hearing
 from labelsieve.sieve.noise.judge import Judgement
 from labelsieve.sieve.noise.sources import Voting
 from labelsieve.sieve.rows import Block, Rows
-from labelsieve.sieve.scorers.shortlist import LENGTH, Shortlists
+from labelsieve.sieve.scorers.shortlist import LENGTH, Problems, Shortlists
 from labelsieve.validation import Matrix
 
-_LINK_ROWS = 5000
+_SWEEPS, _LINK_ROWS = 2, 5000
 _TAG_SPREAD = 0.5
+# Between these shares of strays, the given tags come to be doubted, and are then learned twice.
+_DOUBTED_STRAYS, _MOST_DOUBT, _EVEN_LIFT = (0.15, 0.25), 0.9, 4.0
 
 
 @dataclass
@@ -46,7 +50,10 @@ class Link:
         at = np.flatnonzero(drawn[rows])
         # A given tag is scored however low it ranks, so only the top of each list is a fair sample.
         order = at[np.argsort(rows[at] - expit(scores.data[at] / 8.0, dtype=float), kind="stable")]
-        at = order[np.arange(len(order)) - rows[order].searchsorted(rows[order]) < LENGTH // 2]
+        ranks = np.arange(len(order)) - rows[order].searchsorted(rows[order])
+        at = order[
+            ranks < np.maximum(np.diff(scores.indptr)[rows[order]] - LENGTH // 2, LENGTH // 2)
+        ]
         columns = [own[at] for own in _link_inputs(scores, commonness)]
         inputs = Inputs.of(columns, [1.0] * by_tag, scores.indices[at])
         own = weights[rows[at]] / weights.mean()
@@ -94,14 +101,27 @@ class ShortlistPredictor:
 
 
 def fit_many_tags(rows: Rows, hearing: Hearing, make_judge: MakeJudge, seed: int) -> Fitted:
-    """The sources' rates and the verdicts correct the chances, and the SVMs are fitted once."""
-    targets = rows.blocks.map(hearing.corrected)
-    scorer, held_out = Shortlists.fit(rows, targets, seed)
+    """The sources' rates and the verdicts correct the chances, and not the SVMs."""
+    targets = rows.blocks.map(partial(_targets, hearing))
+    counts = targets.total(lambda own: own.sum(axis=0))
+    commonness = np.log(counts + 1.0) - np.log(counts + 1.0).mean()
+
+    def fit_link(held_out: Partitions[Any]) -> tuple[Link, Any, np.ndarray]:
+        scores = held_out.take(rows.sample.numbers)
+        agreed = values_at(hearing.agreed(rows.sample), rows_of(scores), scores.indices)
+        return Link.fit(scores, agreed, rows.weights, commonness, by_tag=False), scores, agreed
+
+    problems = Problems.of(rows, targets, seed)
+    strays = problems.strays()
+    if doubt := np.interp(strays.sum() / counts.sum(), _DOUBTED_STRAYS, (0, _MOST_DOUBT)):
+        rough = problems.solve(0, seed)[1]
+        sift = partial(_sifted, fit_link(rough)[0], (strays + 1) / rows.n_rows, doubt)
+        problems = Problems.of(rows, targets.map(sift, rough, rows.blocks), seed)
+    scorer, held_out = problems.solve(_SWEEPS, seed)
+    del problems
+    link, scores, agreed = fit_link(held_out)
     blocks = rows.blocks.map(lambda block, own: replace(block, scores=own), held_out)
-    sample = replace(rows.sample, scores=held_out.take(rows.sample.numbers))
-    scores, commonness = sample.scores, np.log(targets.total(lambda own: own.sum(axis=0)) + 1.0)
-    agreed = values_at(hearing.agreed(sample), rows_of(scores), scores.indices)
-    link = Link.fit(scores, agreed, rows.weights, commonness - commonness.mean(), by_tag=False)
+    sample = replace(rows.sample, scores=scores)
     cells, voting = _cells(link, sample), Voting(hearing.sources, sample, rows.weights)
     for _ in range(3):
         sources = voting.step(lambda: cells)
@@ -116,6 +136,22 @@ def fit_many_tags(rows: Rows, hearing: Hearing, make_judge: MakeJudge, seed: int
     return Fitted(
         "shortlist", ShortlistPredictor(scorer, final), cells, lessons, forecast, blocks, inspect
     )
+
+
+def _targets(hearing: Hearing, block: Block) -> Any:
+    targets = hearing.corrected(block)
+    return canonical(targets * (targets > 0.5))
+
+
+def _sifted(
+    link: Link, stray_rates: np.ndarray, doubt: float, targets: Any, scores: Any, block: Block
+) -> Any:
+    """Less weight for the unchecked tags that are hardly likelier on their rows than anywhere."""
+    at = rows_of(targets), targets.indices
+    chances = sparse.csr_array((expit(link(scores)), scores.indices, scores.indptr), scores.shape)
+    lifts = values_at(chances, *at) / stray_rates[at[1]]
+    losses = doubt / (1 + (lifts / _EVEN_LIFT) ** 2) * np.isnan(block.evidence.truth_at(*at))
+    return sparse.csr_array((targets.data * (1 - losses), at[1], targets.indptr), targets.shape)
 
 
 def _cells(link: Link, block: Block) -> Cells:

@@ -88,7 +88,7 @@ def train(
             return Judge.fit(cells(), rows, hearing.marks, sources, components, expected)
         return None
 
-    if solver == "shortlist" or (solver != "exact" and len(rows.tag_counts) > MANY_TAGS):
+    if solver == "shortlist" or (solver == "auto" and len(rows.tag_counts) > MANY_TAGS):
         fitted = fit_many_tags(rows, hearing, make_judge, seed)
     else:
         doubt = 1.0 if settings.clean else None if settings.expected_tags is None else 0.0

@@ -28,6 +28,9 @@ GIVEN = {
     "confidence": 0.7,
 }
 ABSENT = {"constant": -2.5, "foreseen": 0.88, "commonness": -0.3, "alone": 0.4}
+# Those sets have few tags. With many more, only the scorer is believed.
+PLAIN = {"constant": 3.0, "foreseen": 0.5}, {"constant": -2.0, "foreseen": 0.9}
+_HALF_PLAIN_TAGS = 150
 # The user's model may know the truth better than the given tags do, so it is hardly second-guessed.
 GUIDED = {"foreseen": 1.0, "share": 0.2, "confidence": 0.7}, {"constant": -1.5, "foreseen": 1.0}
 # Finding this share of the tags false earns the set model half of its trust.
@@ -71,19 +74,14 @@ class Prior:
         spreads = given * (1 - given / total) * (sums(cells.foreseen**2) - foreseen**2 / total)
         covariance = sums(cells.foreseen * cells.given) - given * foreseen / total
         alone = sums(cells.given & (cells.row_sums(cells.given) == 1))
-        usual, counts = (
-            given / max(given.sum(), 1e-9),
-            given,
-        )
+        usual = given / max(given.sum(), 1e-9)
         traits = {
             "skill": covariance / np.sqrt(spreads.clip(0) + 1e-9),
             "alone": np.log((alone + 1) / (given + 2)),
             "commonness": np.log(given + 1),
         }
         # Little can be said of a tag that is on a few rows.
-        traits = {
-            name: (own - usual @ own) * counts / (counts + 10) for name, own in traits.items()
-        }
+        traits = {name: (own - usual @ own) * given / (given + 10) for name, own in traits.items()}
         false = sums(cells.given * expit(-cells.believed)).sum() / max(given.sum(), 1e-9)
         trust = (1 - support) * false**4 / (false**4 + _HALF_TRUSTED**4)
         return cls(traits, trust if cells.own is None else 0.0, sources)
@@ -91,9 +89,12 @@ class Prior:
     def __call__(self, cells: Cells, block: Block) -> Guess:
         """The guess at these cells."""
         clues = self._clues(cells, block)
+        few = 1 / (1 + (cells.shape[1] / _HALF_PLAIN_TAGS) ** 3)
         plausible, missing = (
-            sum(weight * clues[name] for name, weight in own.items())
-            for own in ((GIVEN, ABSENT) if cells.own is None else GUIDED)
+            few * _weighed(clues, fitted) + (1 - few) * _weighed(clues, plain)
+            if cells.own is None
+            else _weighed(clues, guided)
+            for fitted, plain, guided in zip((GIVEN, ABSENT), PLAIN, GUIDED, strict=True)
         )
         by_set, is_voted = cells.believed + cells.company, np.zeros(len(cells), bool)
         log_odds = np.where(cells.given, plausible + self.trust * (by_set - plausible), missing)
@@ -126,6 +127,10 @@ class Prior:
             **{name: own[cells.tags] for name, own in self.traits.items()},
             **({} if cells.own is None else {"own": log_odds_of(cells.own, _SUREST)}),
         }
+
+
+def _weighed(clues: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:
+    return np.sum([weight * clues[name] for name, weight in weights.items()], axis=0)
 
 
 def undecided(guess: Guess, log_odds: np.ndarray) -> np.ndarray:

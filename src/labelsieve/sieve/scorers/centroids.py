@@ -6,62 +6,66 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelsieve.data import Tags
 from labelsieve.data.tags import rows_of
 from labelsieve.kernels.nystrom import choose_landmarks
 from labelsieve.runtime.jit import compiled
 from labelsieve.validation import Matrix
 
 # Of sparse centroids, a tag keeps so many features, and then a feature keeps so many tags.
-FEATURES_A_TAG, TAGS_A_FEATURE = 200, 256
+_FEATURES_A_TAG, _TAGS_A_FEATURE = 200, 256
 # Dense ones are sorted into clusters, and a row visits enough of these to meet about so many tags.
-TAGS_MET, FEWEST_VISITS = 1024, 8
+_TAGS_MET, _FEWEST_VISITS = 700, 6
+_COMMON, _MOST_COMMON = 0.04, 120
 
 
 @dataclass
 class Centroids:
-    """`matrix` is features × tags: CSR, or dense with the tags' clusters and their centres."""
+    """`matrix` is features × tags: CSR, or dense with the tags' clusters and their centres.
+
+    The `common` tags are on every row's list, since they are likely however far off they lie.
+    """
 
     matrix: Any
+    common: np.ndarray
     clusters: np.ndarray | None = None
     centres: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, sums: Matrix, seed: int) -> "Centroids":
-        """From the sum of each tag's rows."""
+    def fit(cls, sums: Matrix, shares: np.ndarray, seed: int) -> "Centroids":
+        """From the sum of each tag's rows, and its share of all rows."""
+        common = np.argsort(-shares, kind="stable")[:_MOST_COMMON]
+        common = np.sort(common[shares[common] > _COMMON]).astype(np.int32)
         if sparse.issparse(sums):
-            kept = unit_rows(largest_entries(sums, FEATURES_A_TAG))
-            return cls(largest_entries(sparse.csr_array(kept.T), TAGS_A_FEATURE))
+            kept = unit_rows(largest_entries(sums, _FEATURES_A_TAG))
+            return cls(largest_entries(sparse.csr_array(kept.T), _TAGS_A_FEATURE), common)
         units, rng = unit_rows(sums), np.random.default_rng(seed)
-        centres = unit_rows(choose_landmarks(units, int(2 * len(units) ** 0.5), rng))
-        return cls(units.T, (units @ centres.T).argmax(axis=1), centres)
+        centres = unit_rows(choose_landmarks(units, int(len(units) ** 0.5), rng))
+        return cls(units.T, common, (units @ centres.T).argmax(axis=1), centres)
 
-    def nearest(self, X: Matrix, n: int) -> Any:
-        """The cosines of at most `n` tags for each of these unit rows, as CSR."""
+    def nearest(self, X: Matrix, n: int) -> Tags:
+        """For each of these unit rows, the common tags and at most `n` near ones."""
         n_tags = self.matrix.shape[1]
-        tags, cosines = (
-            np.full((X.shape[0], n), n_tags, np.int32),
-            np.full((X.shape[0], n), -2, np.float32),
-        )
+        tags = np.full((X.shape[0], n), n_tags, np.int32)
+        cosines = np.full(tags.shape, -2, np.float32)
         if self.clusters is None or self.centres is None:
             posted = self.matrix
             parts = X.indptr, X.indices, X.data, posted.indptr, posted.indices, posted.data
             _search_postings(*parts, np.zeros(n_tags, np.float32), tags, cosines)
         else:
-            n_visits = min(
-                max(FEWEST_VISITS, TAGS_MET * len(self.centres) // n_tags), len(self.centres)
-            )
+            n_visits = max(_FEWEST_VISITS, _TAGS_MET * len(self.centres) // n_tags)
+            n_visits = min(n_visits, len(self.centres))
             visited = np.argpartition(X @ self.centres.T, -n_visits, axis=1)[:, -n_visits:]
-            for cluster in np.unique(visited):
-                rows, own = (
-                    np.nonzero(visited == cluster)[0],
-                    np.flatnonzero(self.clusters == cluster),
-                )
-                _offer_all(X[rows] @ self.matrix[:, own], rows, own, tags, cosines)
-        found = tags < n_tags
+            visits = np.argsort(visited.ravel().astype(np.uint16), kind="stable") // n_visits
+            ends = np.bincount(visited.ravel(), minlength=len(self.centres)).cumsum()
+            for cluster, rows in enumerate(np.split(visits, ends[:-1])):
+                if len(rows):
+                    own = np.flatnonzero(self.clusters == cluster)
+                    _offer_all(X[rows] @ self.matrix[:, own], rows, own, tags, cosines)
+        tags = np.sort(np.hstack([tags, np.tile(self.common, (len(tags), 1))]), axis=1)
+        found = np.diff(tags, axis=1, append=n_tags) > 0
         starts = np.r_[0, found.sum(axis=1).cumsum()].astype(np.int32)
-        nearest = sparse.csr_array((cosines[found], tags[found], starts), (len(tags), n_tags))
-        nearest.sort_indices()
-        return nearest
+        return sparse.csr_array((found[found], tags[found], starts), (len(tags), n_tags))
 
 
 def unit_rows(X: Matrix) -> Matrix:

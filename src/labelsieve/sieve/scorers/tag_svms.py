@@ -12,18 +12,25 @@ from scipy import sparse
 from labelsieve.runtime.jit import compiled
 from labelsieve.runtime.lanes import N_LANES, add_scaled, aligned_floats, load, store, zeros
 
-SETTINGS = np.array([3, 1.0, 4.0, 0.03, 1.0], np.float32)
+# The bias stays at -1. A score is the margin, plus this many times the cosine with the centroid.
+_CENTROID = 4.0
+_COST, _SMALLEST_WEIGHT = 0.2, 0.02
+
+_Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def solve_tags(
-    X: Any, folds: np.ndarray, weights: np.ndarray, signs: Any
+    X: Any, folds: np.ndarray, weights: np.ndarray, n_sweeps: int, signs: Any
 ) -> tuple[Any, np.ndarray]:
-    """Fit each line of `signs`, which is tags × rows. Returns weights, and each entry's score."""
+    """Fit each line of `signs`, which is tags × rows: a side, times the entry's weight.
+
+    Returns the models' weights, and each entry's held-out score.
+    """
     models = aligned_floats(X.shape[1], N_LANES)
     models.fill(0)
     scores = np.empty(signs.nnz, np.float32)
     problems = signs.indptr, signs.indices, signs.data
-    parts = _solve(X.indptr, X.indices, X.data, folds, weights, *problems, models, scores, SETTINGS)
+    parts = _solve(X.indptr, X.indices, X.data, folds, weights, n_sweeps, *problems, models, scores)
     return sparse.csr_array(parts, (signs.shape[0], X.shape[1])), scores
 
 
@@ -38,12 +45,11 @@ def margins(X: Any, weights: Any, listed: Any) -> np.ndarray:
 
 
 @compiled
-def _dot(
-    start: int, stop: int, features: np.ndarray, values: np.ndarray, models: np.ndarray
-) -> Any:
+def _dot(X: _Csr, row: int, models: np.ndarray) -> Any:
+    starts, features, values = X
     # Two sums, so that one need not wait for the other.
     even = odd = zeros()
-    entry, end = np.uint64(start), np.uint64(stop)
+    entry, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
     while entry + np.uint64(1) < end:
         even = add_scaled(even, values[entry], load(models, features[entry]))
         entry += np.uint64(1)
@@ -55,13 +61,11 @@ def _dot(
 
 
 @compiled
-def _add(
-    start: int, stop: int, features: np.ndarray, values: np.ndarray, models: np.ndarray, steps: Any
-) -> None:
-    for entry in range(np.uint64(start), np.uint64(stop)):
-        store(
-            models, features[entry], add_scaled(load(models, features[entry]), values[entry], steps)
-        )
+def _add(X: _Csr, row: int, steps: Any, models: np.ndarray) -> None:
+    starts, features, values = X
+    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        feature = features[entry]
+        store(models, feature, add_scaled(load(models, feature), values[entry], steps))
 
 
 @compiled
@@ -71,74 +75,108 @@ def _solve(
     values: np.ndarray,
     folds: np.ndarray,
     weights: np.ndarray,
+    n_sweeps: int,
     tag_starts: np.ndarray,
     tag_rows: np.ndarray,
     tag_signs: np.ndarray,
     models: np.ndarray,
     scores: np.ndarray,
-    settings: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     kept_values, kept_features = np.empty(1024, np.float32), np.empty(1024, np.int32)
-    ends, size = np.zeros(len(tag_starts), np.int32), 0
-    lanes, lengths = np.empty(N_LANES, np.float32), np.empty(N_LANES, np.float32)
-    centroids, one = np.zeros_like(models), np.float32(1)
+    ends, size, X = np.zeros(len(tag_starts), np.int32), 0, (starts, features, values)
+    lanes, centroids = np.empty(N_LANES, np.float32), np.zeros_like(models)
+    every_feature = np.arange(len(models)).astype(features.dtype)
     for tag in range(len(tag_starts) - 1):
         own = slice(tag_starts[tag], tag_starts[tag + 1])
-        rows, signs = tag_rows[own], tag_signs[own]
-        duals = np.zeros((len(rows), N_LANES), np.float32)
-        positives = np.flatnonzero(signs > 0)
-        # A large prime stride visits the rows as if shuffled.
-        order = np.arange(len(rows)) * 2_654_435_761 % max(1, len(rows))
-        for sweep in range(int(settings[0]) + 1):
-            # With the bias at -1, no other row has anything to correct before the tag's own.
-            for at in order if sweep else positives:
-                row, sign = rows[at], np.float32(signs[at])
-                store(lanes, 0, _dot(starts[row], starts[row + 1], features, values, models))
-                ridge, n_moved = np.float32(0.5) / (settings[1] * weights[row]), 0
-                for lane in range(N_LANES):
-                    slack = one - sign * (lanes[lane] - settings[4]) - ridge * duals[at, lane]
-                    step = max(slack / (one + ridge), -duals[at, lane]) * np.float32(
-                        lane != folds[row]
-                    )
-                    duals[at, lane] += step
-                    lanes[lane] = sign * step
-                    n_moved += step != 0
-                if n_moved:
-                    _add(starts[row], starts[row + 1], features, values, models, load(lanes, 0))
-        for at in positives:
-            lanes[:] = weights[rows[at]]
-            lanes[folds[rows[at]]] = 0
-            _add(
-                starts[rows[at]], starts[rows[at] + 1], features, values, centroids, load(lanes, 0)
-            )
-        lengths[:] = 1e-12
-        for row in rows[positives]:
-            store(lanes, 0, _dot(starts[row], starts[row + 1], features, values, centroids))
-            lanes[folds[row]] = 0
-            lengths += weights[row] * lanes
-        lengths[:] = settings[2] / np.sqrt(lengths)
-        for row in rows[positives]:
-            for feature in features[starts[row] : starts[row + 1]]:
-                for lane in range(N_LANES):
-                    models[feature, lane] += lengths[lane] * centroids[feature, lane]
-                store(centroids, feature, zeros())
+        rows = tag_rows[own]
+        signs = tag_signs[own] * weights[rows]
+        _descend(X, rows, signs, folds, n_sweeps, models)
+        _add_centroid(X, rows[signs > 0], signs[signs > 0], folds, centroids, models)
+        n_entries = 0
         for place, row in enumerate(rows):
-            store(lanes, 0, _dot(starts[row], starts[row + 1], features, values, models))
+            store(lanes, 0, _dot(X, row, models))
             scores[own.start + place] = lanes[folds[row]]
-        for row in rows:
-            if size + starts[row + 1] - starts[row] > len(kept_values):
-                room = 2 * (size + starts[row + 1] - starts[row])
-                kept_values, kept_features = (
-                    np.resize(kept_values, room),
-                    np.resize(kept_features, room),
-                )
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                used = np.uint32(features[entry])
-                kept_values[size], kept_features[size] = models[used, 0], used
-                size += abs(models[used, 0]) > settings[3]
-                store(models, used, zeros())
+            n_entries += starts[row + 1] - starts[row]
+        room = size + min(n_entries, len(models)) + 1
+        if room > len(kept_values):
+            kept_values = np.resize(kept_values, 2 * room)
+            kept_features = np.resize(kept_features, 2 * room)
+        if n_entries > len(models):
+            size = _move_out(every_feature, models, kept_values, kept_features, size)
+        else:
+            for row in rows:
+                used = features[starts[row] : starts[row + 1]]
+                size = _move_out(used, models, kept_values, kept_features, size)
         ends[tag + 1] = size
     return kept_values[:size].copy(), kept_features[:size].copy(), ends
+
+
+@compiled
+def _descend(
+    X: _Csr,
+    rows: np.ndarray,
+    signs: np.ndarray,
+    folds: np.ndarray,
+    n_sweeps: int,
+    models: np.ndarray,
+) -> None:
+    duals, lanes = np.zeros((len(rows), N_LANES), np.float32), np.empty(N_LANES, np.float32)
+    # A large prime stride visits the rows as if shuffled.
+    order, one = np.arange(len(rows)) * 2_654_435_761 % max(1, len(rows)), np.float32(1)
+    for sweep in range(n_sweeps + 1):
+        # With the bias at -1, no other row has anything to correct before the tag's own.
+        for at in order if sweep else np.flatnonzero(signs > 0):
+            row, side = rows[at], one if signs[at] > 0 else -one
+            store(lanes, 0, _dot(X, row, models))
+            ridge, n_moved = np.float32(0.5 / _COST) / abs(signs[at]), 0
+            for lane in range(N_LANES):
+                slack = one - side * (lanes[lane] - one) - ridge * duals[at, lane]
+                step = max(slack / (one + ridge), -duals[at, lane]) * np.float32(lane != folds[row])
+                duals[at, lane] += step
+                lanes[lane] = side * step
+                n_moved += step != 0
+            if n_moved:
+                _add(X, row, load(lanes, 0), models)
+
+
+@compiled
+def _add_centroid(
+    X: _Csr,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    centroids: np.ndarray,
+    models: np.ndarray,
+) -> None:
+    """`centroids` is room to work in, and is left at zero."""
+    lanes, squares = np.empty(N_LANES, np.float32), np.full(N_LANES, 1e-12, np.float32)
+    for place, row in enumerate(rows):
+        lanes[:] = weights[place]
+        lanes[folds[row]] = 0
+        _add(X, row, load(lanes, 0), centroids)
+    for place, row in enumerate(rows):
+        store(lanes, 0, _dot(X, row, centroids))
+        lanes[folds[row]] = 0
+        squares += weights[place] * lanes
+    factors = np.float32(_CENTROID) / np.sqrt(squares)
+    for place, row in enumerate(rows):
+        lanes[:] = factors * weights[place]
+        lanes[folds[row]] = 0
+        _add(X, row, load(lanes, 0), models)
+        for feature in X[1][X[0][row] : X[0][row + 1]]:
+            store(centroids, feature, zeros())
+
+
+@compiled
+def _move_out(
+    used: np.ndarray, models: np.ndarray, values: np.ndarray, features: np.ndarray, size: int
+) -> int:
+    """Append the kept model's weights of some features, and put all its lanes back to zero."""
+    for feature in used:
+        values[size], features[size] = models[np.uint32(feature), 0], feature
+        size += abs(values[size]) > _SMALLEST_WEIGHT
+        store(models, feature, zeros())
+    return size
 
 
 @compiled
