@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+_FEW_ROWS = 6
+
 
 @dataclass
 class Cooccurrence:
@@ -19,12 +21,14 @@ class Cooccurrence:
         covariance = (surprises.T * shares) @ surprises
         spreads = np.sqrt(covariance.diagonal()) + 1e-9
         sizes = np.outer(spreads, spreads)
-        others = ~np.eye(len(sizes), dtype=bool)
+        by_chance = (shares**2).sum()
+        # A tag on a row or two, such as a typo, says nothing of any other.
+        solid = 1 - np.exp(-((spreads**2 / by_chance / _FEW_ROWS) ** 2))
+        others = np.outer(solid, solid) * ~np.eye(len(sizes), dtype=bool)
         links = covariance / sizes * others
         # What all pairs share comes from set sizes, fixed or careless, which the likelihood counts.
         links -= others * sizes * (links * sizes).sum() / ((sizes**2 * others).sum() or 1)
-        by_chance = (shares**2).sum()
-        typical = max(0, (links**2).sum() / max(1, others.sum()) - by_chance)
+        typical = max(0, (links**2).sum() / max(1, (others**2).sum()) - by_chance)
         real = (typical + (links**2 - 2 * by_chance).clip(0)) / 2
         values, vectors = linalg.eigh(links * real / (real + by_chance), driver="evd")
         precision = (vectors / ((1 + values).clip(0) + 0.02)) @ vectors.T

@@ -54,9 +54,13 @@ class Guess:
 
 @dataclass
 class Prior:
-    """`traits` describe each tag, against the mean over the given tags."""
+    """`traits` describe each tag, against the mean over the given tags.
+
+    `few` is the weight of `GIVEN` and `ABSENT` beside `PLAIN`, and `trust` that of the set model.
+    """
 
     traits: dict[str, np.ndarray]
+    few: float
     trust: float
     sources: Sources | None
 
@@ -84,14 +88,14 @@ class Prior:
         traits = {name: (own - usual @ own) * given / (given + 10) for name, own in traits.items()}
         false = sums(cells.given * expit(-cells.believed)).sum() / max(given.sum(), 1e-9)
         trust = (1 - support) * false**4 / (false**4 + _HALF_TRUSTED**4)
-        return cls(traits, trust if cells.own is None else 0.0, sources)
+        few = 1 / (1 + ((given / (given + 10)).sum() / _HALF_PLAIN_TAGS) ** 3)
+        return cls(traits, few, trust if cells.own is None else 0.0, sources)
 
     def __call__(self, cells: Cells, block: Block) -> Guess:
         """The guess at these cells."""
         clues = self._clues(cells, block)
-        few = 1 / (1 + (cells.shape[1] / _HALF_PLAIN_TAGS) ** 3)
         plausible, missing = (
-            few * _weighed(clues, fitted) + (1 - few) * _weighed(clues, plain)
+            self.few * _weighed(clues, fitted) + (1 - self.few) * _weighed(clues, plain)
             if cells.own is None
             else _weighed(clues, guided)
             for fitted, plain, guided in zip((GIVEN, ABSENT), PLAIN, GUIDED, strict=True)
