@@ -7,7 +7,6 @@
 
 import sys
 import warnings
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -47,7 +46,9 @@ def cleaning():
     def gains(data):
         unaided, before = audit(data), metrics.micro_f1(data.truth, data.Y)
         anyhow = np.random.default_rng(0).permutation(len(data))
-        choices = [pick(n) for pick in (lambda n: anyhow[:n], unaided.rows_to_check) for n in (100, 400)]
+        choices = [
+            pick(n) for pick in (lambda n: anyhow[:n], unaided.rows_to_check) for n in (100, 400)
+        ]
         found = [unaided, *(audit(data, verified=checked(data, rows)) for rows in choices)]
         return [f"{metrics.micro_f1(data.truth, own.cleaned()) - before:+.3f}" for own in found]
 

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import pickle
@@ -205,3 +206,13 @@ def test_a_learner_that_another_scikit_learn_saved_is_refused_with_both_versions
     rewrite(saved, f"{name}.npy", from_another_release)
     with pytest.raises(InputError, match=f"scikit-learn 0.9.9.* {sklearn.__version__}"):
         load_model(saved)
+
+
+@pytest.mark.parametrize("name", fields._PARTS)
+def test_every_field_of_a_stored_dataclass_is_declared(name):
+    kind = fields.stored_class(name)
+    declared = set(fields.attributes_of(name, None).values())
+    assert (
+        not dataclasses.is_dataclass(kind)
+        or {own.name for own in dataclasses.fields(kind)} <= declared
+    )

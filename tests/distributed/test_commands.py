@@ -135,3 +135,25 @@ def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "labelsieve.distributed")
     with pytest.raises(MissingExtraError, match="'dask' extra"):
         importlib.import_module("labelsieve.distributed")
+
+
+@pytest.mark.parametrize("solver", ["approximate", "shortlist"])
+def test_votes_verdicts_and_a_user_s_model_count_as_locally(
+    solver, topics, write_folder, client, tmp_path
+):
+    made = topics(1800, 50)
+    folder = write_folder(*made.table.drop("tags").iter_slices(700))
+    votes, chances = tmp_path / "votes.csv", tmp_path / "chances.csv"
+    made.votes({own: made.tagged(0.01, 0.2) for own in "abc"}).write_csv(votes)
+    guesses = pl.DataFrame(0.1 + 0.5 * made.tagged(0.02, 0.3), made.names)
+    guesses.with_columns(id=made.table["id"]).write_csv(chances)
+    verdicts = pl.DataFrame({"id": ["r3", "r1500"], "tag": "t7", "verdict": "missing"})
+    for own in {}, {"pred_probs": chances}:
+        own["verified"] = verdicts
+        local = labelsieve.audit(load_dataset(folder, votes=votes), solver=solver, **own)
+        spread = distributed.audit(folder, client, votes=votes, settings={"solver": solver}, **own)
+        found = pl.concat(spread.suspects(evidence=0))
+        both = found.join(local.suspects(evidence=0), on=["id", "tag"])
+        assert len(both) == local.n_given
+        assert (both["p_wrong"] - both["p_wrong_right"]).abs().max() < 0.01
+        assert_frame_equal(spread.by_source(), local.by_source(), rel_tol=0.01)

@@ -16,39 +16,44 @@ from labelsieve.sieve.noise.checks import ENOUGH
 
 _STEPS = 1000
 # A cell must clear the threshold by this many log-odds, over the root of the number of verdicts.
-CAUTION = 1.5
+_CAUTION = 1.5
+# To go, a tag must fall short by this many more, over its number of rows.
+_RARE_CAUTION = 6.0
 
 
 @dataclass
 class Cleaning:
-    """`cuts` is the chance above which an absent tag is added, and a given one is kept.
+    """`cuts` is 2 × tags: the chance above which an absent tag is added, and a given one is kept.
 
-    `voted_cuts` are those for cells on which several sources voted.
+    `voted_cuts` are those for any cell on which several sources voted.
     """
 
     cuts: np.ndarray
     voted_cuts: np.ndarray
 
     @classmethod
-    def at(cls, threshold: float) -> "Cleaning":
+    def at(cls, threshold: float, n_tags: int) -> "Cleaning":
         """Drop the given tags whose chance of being wrong is above `threshold`, and add none."""
         cuts = np.array([np.inf, np.nextafter(1 - threshold, -1)])
-        return cls(cuts, cuts)
+        return cls(cuts[:, None].repeat(n_tags, axis=1), cuts)
 
     @classmethod
-    def best(cls, judged: Partitions[Judged], n_fair: np.ndarray) -> "Cleaning":
+    def best(
+        cls, judged: Partitions[Judged], n_fair: np.ndarray, n_given: np.ndarray
+    ) -> "Cleaning":
         """`n_fair` is the rows searched for missing tags, and the verdicts on given ones."""
         is_stated = n_fair >= ENOUGH
         threshold = best_threshold(judged, is_stated)
-        margins = np.where(is_stated, CAUTION / np.sqrt(np.maximum(n_fair, 1)), np.inf) * [1, -1]
-        cuts = np.where(is_stated, expit(logit(threshold) + margins), margins)
+        margins = np.where(is_stated, _CAUTION / np.sqrt(np.maximum(n_fair, 1)), np.inf) * [1, -1]
+        margins = margins[:, None] - np.outer([0, _RARE_CAUTION], 1 / np.maximum(n_given, 1))
+        cuts = np.where(is_stated[:, None], expit(logit(threshold) + margins), margins)
         return cls(cuts, np.full(2, threshold))
 
     def __call__(self, add: bool, rules: Rules | None, judged: Judged) -> Tags:
         """The tags of the copy. A verdict decides its own cell, unless that breaks a rule."""
         cells = judged.cells()
         side = cells.given.astype(int)
-        cuts = np.where(cells.voted, self.voted_cuts[side], self.cuts[side])
+        cuts = np.where(cells.voted, self.voted_cuts[side], self.cuts[side, cells.tags])
         kept = np.where(cells.checked, cells.chance > 0, cells.chance > cuts) & (cells.given | add)
         if rules is None:
             return judged.matrix(kept)

@@ -244,9 +244,9 @@ class Findings:
     def _cleaned(self, threshold: float | None, add: bool) -> Partitions[Tags]:
         check_number("threshold", threshold, 0, 1, words=[None])
         if threshold is None:
-            cleaning = Cleaning.best(self._judged, self._n_fair)
+            cleaning = Cleaning.best(self._judged, self._n_fair, self._sums.given)
         else:
-            cleaning = Cleaning.at(threshold)
+            cleaning = Cleaning.at(threshold, len(self.tag_names))
         return self._judged.map_blocks(partial(cleaning, add, self.model.rules_), BLOCK_ROWS)
 
     def _tables(

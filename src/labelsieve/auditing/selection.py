@@ -10,7 +10,7 @@ import numpy as np
 from labelsieve.auditing.judged import Judged
 
 # A row's chance goes with this power of its worth, which grows by 1 with so many checked rows.
-FIRST_POWER, ROWS_A_POWER = 3.0, 10
+_FIRST_POWER, _ROWS_A_POWER = 3.0, 10
 
 
 def row_worths(threshold: float, judged: Judged) -> tuple[np.ndarray, np.ndarray]:
@@ -30,6 +30,6 @@ def row_worths(threshold: float, judged: Judged) -> tuple[np.ndarray, np.ndarray
 
 def choose_rows(worths: np.ndarray, n_checked: int, n: int, rng: np.random.Generator) -> np.ndarray:
     """Draw up to `n` rows, in an order in which one can stop anywhere."""
-    rows, power = np.flatnonzero(worths), FIRST_POWER + n_checked / ROWS_A_POWER
+    rows, power = np.flatnonzero(worths), _FIRST_POWER + n_checked / _ROWS_A_POWER
     keys = power * np.log(worths[rows]) + rng.gumbel(size=len(worths))[rows]
     return rows[np.argsort(-keys, kind="stable")[:n]]

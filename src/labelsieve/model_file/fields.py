@@ -66,7 +66,7 @@ _PARTS = {
     "ShortlistPredictor": ("sieve.many_tags:ShortlistPredictor", "scorer link"),
     "Link": ("sieve.many_tags:Link", "commonness weights shifts"),
     "Shortlists": ("sieve.scorers.shortlist:Shortlists", "centroids weights"),
-    "Centroids": ("sieve.scorers.centroids:Centroids", "matrix clusters centres"),
+    "Centroids": ("sieve.scorers.centroids:Centroids", "matrix common clusters centres"),
     "Predictor": ("sieve.predictor:Predictor", "scorer noise calibration knee"),
     "Scorer": ("sieve.scorers.ridge:Scorer", "basis coef intercept columns"),
     "NoiseModel": ("sieve.noise.sets:SetModel", "groups"),

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from labelsieve.sieve.logistic import Inputs, fit_logistic, log_odds_of
+from labelsieve.sieve.noise.cells import solidity
 from labelsieve.sieve.noise.checks import support
 from labelsieve.sieve.noise.cooccurrence import Cooccurrence
 from labelsieve.sieve.noise.hearing import Hearing
@@ -13,8 +14,6 @@ from labelsieve.sieve.noise.sets import SetModel
 from labelsieve.sieve.rows import Rows
 
 _SUREST = 1e-5
-# A tag on about this few rows gets the benefit of the doubt in any case.
-_FEW_ROWS = 5
 
 
 def benefit_of_doubt(true: np.ndarray, false: np.ndarray, weights: np.ndarray) -> float:
@@ -55,7 +54,7 @@ class Beliefs:
             # Weak features cannot mimic one rate that is the same on rare and common tags.
             doubt = share_by_tag * (1 - support(hearing.marks.n_fair(rows.sample.evidence))[1])
             doubt = doubt and doubt * benefit_of_doubt(*sets.expect(scores), rows.weights)
-        return cls(sets, 1 - (1 - doubt) * (1 - np.exp(-((rows.tag_counts / _FEW_ROWS) ** 2))))
+        return cls(sets, 1 - (1 - doubt) * solidity(rows.tag_counts))
 
     def lenient(self) -> SetModel:
         """The set model with the doubt in it. The likelihood of the given tags is the same."""

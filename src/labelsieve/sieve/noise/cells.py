@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+_FEW_ROWS = 5
+
 
 @dataclass
 class Cells:
@@ -47,6 +49,11 @@ class Cells:
         """The values as a CSR array, in which even a zero is stored."""
         starts = self.rows.searchsorted(np.arange(self.shape[0] + 1)).astype(np.int32)
         return sparse.csr_array((values, self.tags.astype(np.int32), starts), self.shape)
+
+
+def solidity(n_rows: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how far a tag on so many rows can be judged, and may sway the other tags."""
+    return 1 - np.exp(-((n_rows / _FEW_ROWS) ** 2))
 
 
 def best_cells(

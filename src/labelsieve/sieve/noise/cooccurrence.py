@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-_FEW_ROWS = 6
+from labelsieve.sieve.noise.cells import solidity
 
 
 @dataclass
@@ -22,8 +22,7 @@ class Cooccurrence:
         spreads = np.sqrt(covariance.diagonal()) + 1e-9
         sizes = np.outer(spreads, spreads)
         by_chance = (shares**2).sum()
-        # A tag on a row or two, such as a typo, says nothing of any other.
-        solid = 1 - np.exp(-((spreads**2 / by_chance / _FEW_ROWS) ** 2))
+        solid = solidity(spreads**2 / by_chance)
         others = np.outer(solid, solid) * ~np.eye(len(sizes), dtype=bool)
         links = covariance / sizes * others
         # What all pairs share comes from set sizes, fixed or careless, which the likelihood counts.

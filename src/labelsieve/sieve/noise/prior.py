@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from labelsieve.data.tags import values_at
 from labelsieve.sieve.logistic import log_odds_of
-from labelsieve.sieve.noise.cells import Cells
+from labelsieve.sieve.noise.cells import Cells, solidity
 from labelsieve.sieve.noise.sources import Sources
 from labelsieve.sieve.rows import Block
 
@@ -56,10 +56,13 @@ class Guess:
 class Prior:
     """`traits` describe each tag, against the mean over the given tags.
 
+    As far as a given tag is not `solid`, its chance by the scorer counts as the `typical` one.
     `few` is the weight of `GIVEN` and `ABSENT` beside `PLAIN`, and `trust` that of the set model.
     """
 
     traits: dict[str, np.ndarray]
+    solid: np.ndarray
+    typical: float
     few: float
     trust: float
     sources: Sources | None
@@ -78,7 +81,9 @@ class Prior:
         spreads = given * (1 - given / total) * (sums(cells.foreseen**2) - foreseen**2 / total)
         covariance = sums(cells.foreseen * cells.given) - given * foreseen / total
         alone = sums(cells.given & (cells.row_sums(cells.given) == 1))
-        usual = given / max(given.sum(), 1e-9)
+        solid = solidity(given)
+        shares = solid / max(solid @ given, 1e-9)
+        usual, typical = shares * given, shares @ sums(cells.foreseen * cells.given)
         traits = {
             "skill": covariance / np.sqrt(spreads.clip(0) + 1e-9),
             "alone": np.log((alone + 1) / (given + 2)),
@@ -86,10 +91,10 @@ class Prior:
         }
         # Little can be said of a tag that is on a few rows.
         traits = {name: (own - usual @ own) * given / (given + 10) for name, own in traits.items()}
-        false = sums(cells.given * expit(-cells.believed)).sum() / max(given.sum(), 1e-9)
+        false = shares @ sums(cells.given * expit(-cells.believed))
         trust = (1 - support) * false**4 / (false**4 + _HALF_TRUSTED**4)
         few = 1 / (1 + ((given / (given + 10)).sum() / _HALF_PLAIN_TAGS) ** 3)
-        return cls(traits, few, trust if cells.own is None else 0.0, sources)
+        return cls(traits, solid, typical, few, trust if cells.own is None else 0.0, sources)
 
     def __call__(self, cells: Cells, block: Block) -> Guess:
         """The guess at these cells."""
@@ -110,7 +115,9 @@ class Prior:
         return Guess(log_odds, self.trust * np.minimum(by_set, 0), rival, is_voted, clues)
 
     def _clues(self, cells: Cells, block: Block) -> dict[str, np.ndarray]:
-        foreseen, size = np.maximum(cells.foreseen, _SUREST), cells.row_sums(cells.given)
+        unknown = (1 - self.solid[cells.tags]) * cells.given * (cells.own is None)
+        foreseen = np.maximum(cells.foreseen + unknown * (self.typical - cells.foreseen), _SUREST)
+        size = cells.row_sums(cells.given)
         others = cells.row_sums(foreseen * cells.given) - foreseen * cells.given
         lengths = np.diff(block.X.indptr) if sparse.issparse(block.X) else np.zeros(len(block))
         votes, confidence = block.evidence.votes, np.zeros(len(cells))

@@ -1,0 +1,48 @@
+"""pandas frames and series are matched by their index, never by position."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelsieve import Sieve, audit
+from labelsieve.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def frame(topics):
+    return pd.DataFrame(topics(300, false=0.05).table.to_dict(as_series=False)).set_index("id")
+
+
+@pytest.fixture(scope="module")
+def expected(frame):
+    return audit(frame)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda tags: tags,
+        lambda tags: tags.str.split("|"),
+        lambda tags: tags[::-1],
+        lambda tags: tags.str.get_dummies()[::-1],
+    ],
+)
+def test_tags_in_any_form_and_order_give_one_result(frame, expected, form):
+    result = audit(frame[["text"]], form(frame["tags"]))
+    assert result.ids.tolist() == expected.ids.tolist() == frame.index.tolist()
+    assert result.p_wrong == pytest.approx(expected.p_wrong, nan_ok=True)
+    assert result.suspects(5)["id"].equals(expected.suspects(5)["id"])
+
+
+def test_verdicts_reach_their_rows_by_id_or_by_index(frame, expected):
+    tag = frame["tags"]["r7"].split("|")[0]
+    lines = pd.DataFrame({"id": ["r7"], "tag": [tag], "verdict": ["wrong"]})
+    for verified in lines, pd.DataFrame({tag: [0]}, ["r7"], expected.tag_names):
+        result = audit(frame, verified=verified)
+        assert np.argwhere(result.checked).tolist() == [[7, result.tag_names.index(tag)]]
+
+
+@pytest.mark.parametrize("run", [audit, Sieve().fit])
+def test_indexes_that_differ_are_refused(frame, run):
+    with pytest.raises(InputError, match="different indexes"):
+        run(frame[["text"]], frame["tags"].reset_index(drop=True))
