@@ -37,8 +37,9 @@ Python's `help()` say more.
 
 ## Commands
 
-Results go to stdout, or to `-o`. Notes and progress go to stderr. The exit code is 0 after success,
-2 after bad input, 130 after Ctrl-C, and 143 after SIGTERM.
+Results go to stdout, or to `-o`. Notes and progress go to stderr. Every command takes `--verbose`,
+which also says how the work is done. The exit code is 0 after success, 1 if `check` fails, 2 after
+bad input, 130 after Ctrl-C, and 143 after SIGTERM.
 """
 
 
@@ -63,7 +64,7 @@ def command_sections():
     commands = get_command(app).commands
     for name, command in commands.items():
         arguments = [p for p in command.params if p.param_type_name == "argument"]
-        options = [p for p in command.params if p not in arguments]
+        options = [p for p in command.params if p not in arguments and p.name != "verbose"]
         usage = " ".join([name, *(p.metavar or p.name.upper() for p in arguments)])
         own = [option for option in options if option.name not in FILE_OPTIONS]
         shared = " It takes the [file options](#file-options)." if len(own) < len(options) else ""

@@ -53,7 +53,6 @@ def test_each_tag_reaches_the_precision_on_new_rows(made, new, target, tmp_path)
 
 
 def test_a_tag_that_cannot_reach_it_is_silent_and_named(made, caplog):
-    caplog.set_level("INFO", "labelsieve")
     Y = np.c_[made.truth, np.random.default_rng(1).random(len(made.Y)) < 0.6]
     model = Sieve(precision=0.9, clean=True).fit(made.X, Y, tag_names=[*made.names, "luck"])
     assert model.predict(made.X).any(axis=0).tolist() == [True] * 6 + [False]
@@ -79,6 +78,8 @@ def test_tag_agrees_with_predict_from_any_thread(model, new):
             assert found == pytest.approx(expected, abs=1e-5)
             assert list(found.values()) == sorted(found.values(), reverse=True)
     assert model.tag([]) == []
+    with pytest.raises(InputError, match="use `predict`"):
+        model.tag(new.X)
     assert len(model.tag("", top=2)) == 2
 
 
@@ -161,3 +162,10 @@ def test_the_gate_names_the_tag_and_the_source_that_moved(cli, new):
     assert (done.status, found["passed"]) == (1, False)
     assert {own["name"] for own in found["tags"]} == {"t5"}
     assert {own["name"] for own in found["sources"]} == {"broken"}
+
+
+@pytest.mark.usefixtures("files")
+def test_how_the_work_is_done_is_said_only_if_asked(cli):
+    command = "train", "data.csv", "-o", "model", "--set", "solver=approximate"
+    assert "linear model" in cli(*command, "--verbose").err
+    assert "linear model" not in cli(*command).err

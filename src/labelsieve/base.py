@@ -17,7 +17,7 @@ from labelsieve.data.tags import dense_view
 from labelsieve.errors import InputError, quoted
 from labelsieve.features.encoder import checked_matrix, encoded
 from labelsieve.intake import take_in
-from labelsieve.reporting import show_progress, warn
+from labelsieve.reporting import verbosely, warn
 from labelsieve.runtime.threads import serial_blas
 from labelsieve.scaling import Scaler
 from labelsieve.tagging import Tagging
@@ -96,7 +96,7 @@ class Tagger(Tagging, ClassifierMixin, BaseEstimator):
         constants = np.where(self.always_given_, *self._constant_scores()[::-1])
         if not self.learned_tags_.any():
             return np.tile(constants, (X.shape[0], 1))
-        with serial_blas(), show_progress(bool(getattr(self, "verbose", False))):
+        with serial_blas(), verbosely(bool(getattr(self, "verbose", False))):
             return self._with_constant_tags(self._scores(X), constants)
 
     def _fit_rows(self, X: Partitions[Matrix], evidence: Partitions[Evidence]) -> None:
@@ -133,7 +133,7 @@ class Tagger(Tagging, ClassifierMixin, BaseEstimator):
         """A fit starts afresh, and leaves nothing behind if it fails."""
         self._forget_fit()
         try:
-            with serial_blas(), show_progress(bool(getattr(self, "verbose", False))):
+            with serial_blas(), verbosely(bool(getattr(self, "verbose", False))):
                 yield
         except BaseException:
             self._forget_fit()

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 
 from labelsieve.base import Tagger
@@ -169,7 +170,7 @@ class PAMB(Tagger):
         def count(rows: slice) -> np.ndarray:
             margins = margins_of(rows) if margins_of else self.machines_.margins(X[rows], 1)
             positive = self._by_column(margins) >= 0
-            return Y[rows].T.astype(np.float32) @ positive.astype(np.float32)
+            return sparse.csr_array(Y[rows]).T.astype(np.float32) @ positive.astype(np.float32)
 
         positives, pieces = np.zeros(self.codes_.shape), self._blocks(len(Y))
         for batch in blocks(len(pieces), 64):

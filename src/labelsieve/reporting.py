@@ -20,6 +20,7 @@ Listeners: TypeAlias = tuple[Callable[["Message"], None], ...]
 
 logger = logging.getLogger("labelsieve")
 _listeners: ContextVar[Listeners] = ContextVar("listeners", default=())
+_is_verbose = ContextVar("is_verbose", default=False)
 _bars: "ContextVar[Progress | None]" = ContextVar("bars", default=None)
 
 
@@ -94,7 +95,19 @@ def messages_once() -> AbstractContextManager[None]:
 
 def detail(message: str) -> None:
     """Say how the work is done, for those who asked."""
-    logger.info(printable(message))
+    if _is_verbose.get():
+        note(message)
+
+
+@contextmanager
+def verbosely(enabled: bool = True) -> Iterator[None]:
+    """Show the details and the progress of a block."""
+    token = _is_verbose.set(enabled or _is_verbose.get())
+    try:
+        with show_progress(enabled):
+            yield
+    finally:
+        _is_verbose.reset(token)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What every fitted method does with its scores: choose tags, obey rules, and say why."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from labelsieve.features import FeatureEncoder
 from labelsieve.features.occlusion import without_each
 from labelsieve.runtime.threads import blocks
 from labelsieve.scaling import Scaler
-from labelsieve.validation import Matrix, check_number
+from labelsieve.validation import Matrix, check_number, is_frame
 
 _BLOCK_CELLS = 2**22
 _WEIGHED_ROWS, _LOWEST, _BARELY = 256, -1e3, 1e-6
@@ -90,7 +90,9 @@ class Tagging:
 
         An item is a text, or a dict of the model's columns. Several threads may call this at once.
         """
-        is_one = isinstance(items, str | Mapping)
+        is_one = (
+            isinstance(items, str | Mapping) or is_frame(items) or not isinstance(items, Iterable)
+        )
         encoder, items = self._named_encoder(), [items] if is_one else list(items)
         if not items:
             return []

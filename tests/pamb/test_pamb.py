@@ -244,10 +244,9 @@ def test_past_the_exact_solvers_size_it_approximates_and_says_so(wide, monkeypat
         topics = truth @ rng.dirichlet(np.full(3000, 0.05), 6) + 4 / 3000
         features = sparse.csr_array(rng.poisson(4 * topics), dtype=float)
     monkeypatch.setattr(svms, "MOST_EXACT_ROWS", 1400)
-    caplog.set_level("INFO", "labelsieve")
     losses = {}
     for solver in "exact", "auto":
-        model = PAMB(solver=solver, code_length=40, random_state=0)
+        model = PAMB(solver=solver, code_length=40, random_state=0, verbose=True)
         scores = model.fit(features[:1500], tags[:1500]).decision_function(features[1500:])
         losses[model.solver_] = metrics.ranking_loss(truth[1500:], scores)
     assert losses["linear" if wide else "low-rank"] < losses["exact"] + 0.015

@@ -13,10 +13,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand
+from typer.main import get_command
 
 from labelsieve import __version__
 from labelsieve.errors import InputError, MissingExtraError
-from labelsieve.reporting import note, printable, show_progress
+from labelsieve.reporting import note, printable, show_progress, verbosely
 
 COMMANDS = (
     "train",
@@ -31,10 +32,37 @@ COMMANDS = (
 )
 
 
+_shared = typer.Typer(add_completion=False)
+
+
+def _be_verbose(context: typer.Context, verbose: bool) -> None:
+    context.with_resource(verbosely(verbose))
+
+
+@_shared.command()
+def _options(
+    verbose: Annotated[
+        bool,
+        typer.Option(
+            "--verbose",
+            help="Also say how the work is done.",
+            callback=_be_verbose,
+            expose_value=False,
+        ),
+    ] = False,
+) -> None:
+    """The options of every command."""
+
+
 class _Command(TyperCommand):
-    """Refuses a second value for an option that takes one: the parser would drop the first."""
+    """What all commands share."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params += get_command(_shared).params
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one: the parser would drop the first."""
         given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
         for option in given:
             if given.count(option) > 1 and not (option.multiple or option.is_flag):
@@ -52,7 +80,7 @@ def labelsieve(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
 ) -> None:
-    """Train a tagger from over-tagged data, and find the tags that are wrong."""
+    """Find wrong and missing tags, check them, and train a tagger from badly tagged data."""
     if version or context.invoked_subcommand is None:
         print(f"labelsieve {__version__}" if version else context.get_help())
         raise typer.Exit

@@ -73,13 +73,16 @@ class Cluster:
                 note("The cluster has no workers yet; waiting for one")
                 client.wait_for_workers(1)
             self.n_threads = sum(client.nthreads().values())
-            versions = client.run(metadata.version, "labelsieve", on_error="return")
-        for worker, version in versions.items():
-            if version != __version__:
-                found = f"version {version}" if isinstance(version, str) else "none"
-                raise InputError(
-                    f"every worker needs labelsieve {__version__}; {worker} has {found}"
-                )
+            # Workers compare polars' hashes of the ids, which differ between its versions.
+            needed = {"labelsieve": __version__, "polars": metadata.version("polars")}
+            found = {own: client.run(metadata.version, own, on_error="return") for own in needed}
+        for package, versions in found.items():
+            for worker, version in versions.items():
+                if version != needed[package]:
+                    has = f"version {version}" if isinstance(version, str) else "none"
+                    raise InputError(
+                        f"every worker needs {package} {needed[package]}; {worker} has {has}"
+                    )
 
     def share(self, value: Any) -> Future:
         """Put a value on the cluster, so that it is sent once however many tasks use it."""
