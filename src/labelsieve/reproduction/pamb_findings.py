@@ -99,12 +99,12 @@ def _against_rivals(result: Comparison) -> _Findings:
 
 
 def _on_zeros(result: Comparison) -> _Findings:
-    """A set prefers the half of its range of z in which its ranking loss is least."""
+    """A set prefers a small z if its ranking loss is least in the lower half of 0 to q − 2."""
     small: dict[bool, list[bool]] = {True: [], False: []}
     for row, (name, _) in enumerate(result.problems):
         z, losses = curve(result, row, "ranking_loss")
         if len(z) > 1:
-            small[name in PAMB_SUFFICIENT].append(z[losses.argmin()] < (z[0] + z[-1]) / 2)
+            small[name in PAMB_SUFFICIENT].append(z[losses.argmin()] < z[-1] / 2)
     if small[True]:
         yield "Sets with enough rows prefer a small z", _majority(np.array(small[True]))
     if small[False]:
