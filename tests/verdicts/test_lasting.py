@@ -158,3 +158,10 @@ def test_the_first_releases_files_after_a_row_is_deleted(name, gone, tmp_path):
         return
     reached = ~np.isnan(found) | holds_text
     np.testing.assert_array_equal(found[reached], expected[reached])
+
+
+def test_a_few_tags_typed_in_by_row_number_are_added_as_before(pets, checks):
+    rows = np.flatnonzero(~pets.given[:, 1] & pets.given.any(axis=1))[:4]
+    lines = pl.DataFrame({"id": rows + 1, "tag": "cat", "verdict": "right"})
+    found = checks(pets.table.drop("id"), lines)
+    assert found.cells == {(str(row + 1), "cat"): "MISSING" for row in rows}

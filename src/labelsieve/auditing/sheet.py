@@ -78,8 +78,8 @@ def _asked(result: AuditResult, rows: np.ndarray, suggest: int | None) -> pl.Dat
         likely = likely.filter(
             pl.col("doubt").rank("ordinal", descending=True).over("row") <= suggest
         )
-        at = likely["row"].replace_strict(rows[open_rows], open_rows, return_dtype=pl.Int64)
-        absent = at.to_numpy(), likely["tag"].to_numpy()
+        place_of = dict(zip(rows[open_rows].tolist(), open_rows, strict=True))
+        absent = np.array([place_of[row] for row in likely["row"]], int), likely["tag"].to_numpy()
     unchecked = (evidence.given > (evidence.verdicts != 0)) + evidence.disputed
     places, tags = np.hstack([unchecked.nonzero(), absent])
     cells = pl.DataFrame({"place": places, "tag": tags}).with_columns(

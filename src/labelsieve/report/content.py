@@ -128,11 +128,11 @@ def _reasons(
     asked = asked.sort(is_picked, is_first, "doubt", descending=True, maintain_order=True)
     asked = asked.head(_MOST_REASONS).select("row", "tag", quotes=is_doubted)
     found = result.reasons(asked["row"].to_numpy(), asked["tag"].to_numpy())
-    ids = pl.Series(result.ids.tolist(), dtype=pl.String)
+    row_of = {id: row for row, id in enumerate(result.ids)}
     # Only doubted rows quote others, so that a page of picked rows gives away no more.
     examples = {
         side: pl.when("quotes").then(
-            found[f"similar_{side}"].replace_strict(ids, np.arange(len(ids)), default=None)
+            pl.Series(list(map(row_of.get, found[f"similar_{side}"])), dtype=pl.Int64)
         )
         for side in _SIDES
     }

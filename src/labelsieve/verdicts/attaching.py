@@ -106,7 +106,7 @@ def describe(parts: Partitions[Dataset], said: pl.DataFrame) -> None:
     n_wrong, n_missing = ((verdicts == own).sum() for own in (Verdict.WRONG, Verdict.MISSING))
     note(
         f"Read {(verdicts.abs() == Verdict.RIGHT).sum():,} verdicts ({n_wrong:,} wrong) on "
-        f"{cells['row'].n_unique():,} rows. Tags to add: {n_missing:,}; rows searched for missing "
+        f"{cells['row'].n_unique():,} rows. Missing tags: {n_missing:,}; rows searched for missing "
         f"tags: {len(cells) - len(verdicts):,}"
     )
     if sentence := agreement(said):

@@ -12,7 +12,7 @@ from labelsieve.errors import InputError, quoted
 from labelsieve.io.names import fold, match_columns
 from labelsieve.io.schema.form import SEPARATORS
 from labelsieve.io.schema.frames import as_polars
-from labelsieve.io.table import NoRowsError, as_text
+from labelsieve.io.table import NoRowsError, as_text, factorized
 from labelsieve.verdicts.content import KEY_PATTERN
 
 COLUMNS = ("id", "tag", "verdict")
@@ -88,9 +88,8 @@ def lines_of(table: pl.DataFrame, tag_names: Collection[str]) -> pl.DataFrame:
 
 def each(cells: pl.Series, work: Callable[[str], Any], dtype: Any = pl.String) -> pl.Series:
     """`work` of each cell, done once for each different one."""
-    different = cells.unique().drop_nulls()
-    results = pl.Series([work(cell) for cell in different], dtype=dtype)
-    return cells.replace_strict(different, results, default=None, return_dtype=dtype)
+    places, different = factorized(cells)
+    return pl.Series([work(cell) for cell in different], dtype=dtype).gather(places)
 
 
 def _word(cell: str) -> str | None:

@@ -43,10 +43,8 @@ def said_in(
         return pl.DataFrame(schema=SAID)
     lines = lines.with_columns(column=_columns(lines, tag_names, tag_map))
     if positions is not None:
-        among = np.arange(len(positions)) + 1
-        lines = lines.with_columns(
-            pl.col("number").replace_strict(positions + 1, among, default=None)
-        )
+        among = {row + 1: at for at, row in enumerate(positions.tolist(), 1)}
+        lines = lines.with_columns(pl.col("number").replace_strict(among, default=None))
     claims, places = claims_of(lines)
     placing = Placing(claims, parts, tag_names)
     _report_lost_rows(claims, name)

@@ -163,7 +163,9 @@ class Placing:
         bare = [claim for claim in placed if not claim.content]
         misfits = [self._is_misfit(claim, claim.at) for claim in bare]
         if self.is_numbered:
-            self._drop_moved(bare, misfits)
+            # Lines without our own `row` were typed by hand, and a few may well add tags.
+            if sum(misfits) > _MOST_MISFITS or any(claim.number for claim in placed):
+                self._drop_moved(bare, misfits)
         elif sum(misfits) > max(_MOST_MISFITS, _MOST_MISFIT_SHARE * len(placed)):
             ids = quoted(
                 (claim.id for claim, is_off in zip(bare, misfits, strict=True) if is_off), 3
