@@ -19,7 +19,7 @@ class List {
   }
 
   show(entries) {
-    this.entries = [];
+    [this.entries, this.cells] = [[], []];
     this.current = null;
     this.#lines.clear();
     this.#box.replaceChildren();
@@ -29,7 +29,7 @@ class List {
 
   append(entries) {
     this.entries.push(...entries);
-    this.cells = this.entries.flatMap((entry) => entry.cells);
+    this.cells.push(...entries.flatMap((entry) => entry.cells));
     this.#drawUpTo(this.#box.children.length + CARDS_AT_ONCE);
   }
 
@@ -44,6 +44,11 @@ class List {
 
   entryAt(node) {
     return this.entries[[...this.#box.children].indexOf(node.closest(".card"))];
+  }
+
+  /** The rows with nothing open. Only those that were painted since are looked at again. */
+  get nDone() {
+    return this.entries.filter((entry) => (entry.isDone ??= !entry.cells.some(this.isOpen))).length;
   }
 
   get card() {
@@ -81,6 +86,7 @@ class List {
   /** Show the verdicts of some rows, or of all. */
   paint(rows) {
     const wanted = rows && new Set(rows);
+    for (const entry of this.entries) if (wanted?.has(entry.row) ?? true) entry.isDone = null;
     for (const [cell, line] of this.#lines)
       if (wanted?.has(cell.row) ?? true) paintLine(line, cell);
   }
@@ -91,6 +97,7 @@ class List {
     const cell = cellOf(entry.row, tag);
     if (!entry.cells.includes(cell)) {
       entry.cells.push(cell);
+      entry.isDone = null;
       this.cells = this.entries.flatMap((own) => own.cells);
       this.#addLine(card, cell);
       card.querySelector(`.opener[value="${tag}"]`).remove();

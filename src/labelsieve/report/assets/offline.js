@@ -2,7 +2,7 @@
 class BrowserKeeper {
   #stored = new Stored("marks", DATA.name);
   #isDownloaded = true;
-  marks = new Marks(() => this.#save(false));
+  marks = new Marks((changes) => this.#save(false, changes));
 
   constructor(onChange) {
     this.onChange = onChange;
@@ -102,9 +102,9 @@ class BrowserKeeper {
     this.#isDownloaded = isDownloaded;
   }
 
-  #save(isDownloaded) {
+  #save(isDownloaded, changes = []) {
     this.#isDownloaded = isDownloaded;
     this.#stored.write({ marks: this.marks.all, steps: this.marks.steps, isDownloaded });
-    this.onChange();
+    this.onChange(changes.map(({ row }) => row));
   }
 }

@@ -40,7 +40,7 @@ function rowsWanted() {
 }
 
 function showProgress() {
-  const nDone = list.entries.filter(({ cells }) => !cells.some(isOpen)).length;
+  const { nDone } = list;
   const all = counted(list.entries.length, "row");
   Object.assign(byId("progress"), { max: list.entries.length || 1, value: isQueue() ? 0 : nDone });
   const left = isCounted() ? ` · about ${counted(audit.findings.n_left, "error")} left` : "";
