@@ -4,7 +4,7 @@ from pkgutil import iter_modules
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names in __init__.pyi load on first use, so that `labelsieve --help` does not wait for them.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

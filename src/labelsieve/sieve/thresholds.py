@@ -31,7 +31,7 @@ def precise_thresholds(
 ) -> np.ndarray:
     """Each tag's lowest threshold at which held-out rows reach `precision`, or else 1."""
     order = np.lexsort((-forecast, cells.tags))
-    tags, forecast = cells.tags[order], forecast[order]
+    tags, unsorted, forecast = cells.tags[order], forecast, forecast[order]
     firsts = tags.searchsorted(tags)
 
     def running(values: np.ndarray) -> np.ndarray:
@@ -41,12 +41,12 @@ def precise_thresholds(
     total = running(weights)
     n_rows, reached = total**2 / running(weights**2), running(weights * lessons) / total
     # Forecasts are chances too, and one that promises less than the target is the wiser of the two.
-    reached = np.minimum(
-        reached, (reached + running(weights * forecast[np.argsort(order)]) / total) / 2
-    )
+    promised = running(weights * unsorted) / total
+    reached = np.minimum(reached, (reached + promised) / 2)
     margin = _CAUTION * np.sqrt(precision * (1 - precision) / n_rows)
     is_last_of_ties = np.r_[(np.diff(forecast) != 0) | (np.diff(tags) != 0), True]
     enough = (reached - margin >= precision - 1e-9) & (n_rows >= _FEWEST_ROWS) & is_last_of_ties
     thresholds = np.ones(cells.shape[1])
     np.minimum.at(thresholds, tags[enough], forecast[enough] * (1 - 1e-6))
-    return thresholds
+    # An easy tag must not spend its margin on hopeless rows.
+    return np.maximum(thresholds, precision / 2)
