@@ -230,10 +230,9 @@ def test_on_a_phone_the_bar_stays_on_top_and_cut_text_says_so(show):
         })"""
     )
     assert set(covered) == {"undo"}
-    assert [own.is_visible() for own in window.page.locator(".card .more").all()] == [
-        False,
-        True,
-    ] * 6
+    for number, card in enumerate(window.page.locator(".card").all()):
+        card.scroll_into_view_if_needed()
+        card.locator(".more").wait_for(state="visible" if number % 2 else "hidden")
     window.click("Show all")
     assert window.page.locator(".open .text").evaluate(
         "own => own.scrollHeight == own.clientHeight"
