@@ -52,7 +52,9 @@ class Nystrom:
         return features
 
 
-def choose_landmarks(X: Matrix, rank: int, rng: np.random.Generator) -> Matrix:
+def choose_landmarks(
+    X: Matrix, rank: int, rng: np.random.Generator, n_jobs: int | None = 1
+) -> Matrix:
     """Draw `rank` rows, and move each to the mean of the rows nearest to it.
 
     That one step of k-means is worth about as much as twice the rank. Very wide sparse rows stay
@@ -66,12 +68,11 @@ def choose_landmarks(X: Matrix, rank: int, rng: np.random.Generator) -> Matrix:
         return pool[:rank]
     points = Kernel.for_rows(pool).against(pool)
     seeds = points[:rank]
-    nearest = np.concatenate(
-        [
-            (inner_products(points.rows[rows], seeds.rows) - seeds.half_squares).argmax(axis=1)
-            for rows in blocks(len(points), BLOCK_ROWS)
-        ]
-    )
+
+    def nearest_seeds(rows: slice) -> np.ndarray:
+        return (inner_products(points.rows[rows], seeds.rows) - seeds.half_squares).argmax(axis=1)
+
+    nearest = np.concatenate(run_tasks(nearest_seeds, blocks(len(points), BLOCK_ROWS // 2), n_jobs))
     _, cluster, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
     means = sparse.csr_array((1 / sizes[cluster], (cluster, np.arange(len(cluster))))) @ pool
     return means.toarray() if sparse.issparse(means) else means

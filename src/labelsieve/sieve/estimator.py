@@ -27,7 +27,7 @@ from labelsieve.verdicts import with_verdicts
 _BLOCK_ROWS = 2048
 _SUREST, _SILENT = 50.0, 60.0
 # Pairs and pieces cost ten times what words do, and matter most where there is little text.
-_RICH_LETTERS, _RICH_TAGS = 4_000_000, 32
+_RICH_LETTERS, _RICH_ROWS, _RICH_TAGS = 4_000_000, 20_000, 32
 
 
 class Sieve(Tagger):
@@ -171,8 +171,8 @@ class Sieve(Tagger):
         true = self.predict_proba(X)
         return true + (1 - true) * self.noise_rate_
 
-    def _rich_letters(self, n_tags: int) -> float:
-        return _RICH_LETTERS * min(1, _RICH_TAGS / n_tags)
+    def _rich_letters(self, n_rows: int, n_tags: int) -> float:
+        return _RICH_LETTERS * min(1, _RICH_TAGS / n_tags) * (n_rows <= _RICH_ROWS)
 
     def _fit_scaler(self, sample: Matrix) -> Scaler:
         scaler = super()._fit_scaler(sample)

@@ -74,7 +74,7 @@ def fit_few_tags(
     solver, ridge = _choose_ridge(rows, solver, groups, rng, n_jobs)
     start = Start(hearing, max(_JUDGED_CELLS // rows.n_rows, _FEWEST_ABSENT))
     fits = set_fits(hearing, rows, groups)
-    rounds, scores = run_rounds(rows, ridge, start, fits, 1 if doubt == 1 else 3, n_jobs)
+    rounds, scores = run_rounds(rows, ridge, start, fits, 1 if doubt == 1 else 3)
     last = rounds.rounds[-1]
     reader = Reader(
         start, Beliefs.fit(last.sets, fits[0].share_by_tag, scores, rows, hearing, doubt)

@@ -12,7 +12,6 @@ from scipy.special import expit
 
 from labelsieve.data.tags import rows_of
 from labelsieve.reporting import progress
-from labelsieve.runtime.threads import run_tasks
 from labelsieve.sieve.noise.cells import Cells, best_cells
 from labelsieve.sieve.noise.hearing import Hearing
 from labelsieve.sieve.noise.sets import SetModel
@@ -158,7 +157,10 @@ def set_fits(hearing: Hearing, rows: Rows, groups: list[np.ndarray]) -> list[Gro
     if hearing.sources is not None:
         weights = weights * (judged_cells(sample).mean(axis=1) + 1e-6)
     verdicts = heard.verdicts * heard.agreed
-    return [GroupFit(tags, heard.agreed, verdicts, fairness, weights) for tags in groups]
+    return [
+        GroupFit(tags, heard.agreed, verdicts, fairness, weights, rows.blocks.n_jobs)
+        for tags in groups
+    ]
 
 
 def _foreseen(start: Start, block: Block, sets: SetModel, scores: np.ndarray) -> Cells:
@@ -166,7 +168,7 @@ def _foreseen(start: Start, block: Block, sets: SetModel, scores: np.ndarray) ->
 
 
 def run_rounds(
-    rows: Rows, ridge: Ridge, start: Start, fits: list[GroupFit], n_rounds: int, n_jobs: int | None
+    rows: Rows, ridge: Ridge, start: Start, fits: list[GroupFit], n_rounds: int
 ) -> tuple[Rounds, np.ndarray]:
     """Returns the rounds, and the sample's last held-out scores."""
     sample, weights, groups = rows.sample, rows.weights, [fit.tags for fit in fits]
@@ -179,8 +181,7 @@ def run_rounds(
             raw = fit.held_out(ridge.sample_design, targets)
             scale = Standardiser.fit(raw, weights, groups, _EVENNESS)
             scores = scale(raw)
-            models = run_tasks(partial(GroupFit.fit, scores=scores), fits, n_jobs)
-            sets = SetModel([model for own in models for model in own])
+            sets = SetModel([model for own in fits for model in own.fit(scores)])
             sources = voting.step(partial(_foreseen, start, sample, sets, scores))
             last = Round(fit, scale, sets, sources)
             done = Rounds(start, [*done.rounds, last])

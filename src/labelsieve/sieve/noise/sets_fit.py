@@ -6,11 +6,14 @@ and a slope, and each departs from them only as far as the data warrant.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 from scipy import linalg
 from scipy.special import expit, logit
 
+from labelsieve.data.parts import add
+from labelsieve.runtime.threads import blocks, run_tasks
 from labelsieve.sieve.noise.likelihood import Beliefs
 from labelsieve.sieve.noise.sets import GroupModel, tamed
 
@@ -33,6 +36,7 @@ _RARE_COUNT = 10.0
 _EMPTY_BY_TAGLESS = 3.0
 
 _MAX_STEPS, _LONGEST_STEP, _ENOUGH_GAIN = 25, 2.0, 0.15
+_BLOCK_CELLS = 2**16
 
 
 @dataclass
@@ -55,6 +59,7 @@ class GroupFit:
         verdicts: np.ndarray,
         fairness: np.ndarray,
         weights: np.ndarray,
+        n_jobs: int | None = 1,
     ) -> None:
         """`verdicts` is above 0 if right and below if wrong, and counts by its row's `fairness`."""
         self.tags, self.n_tags, self.given = tags, len(tags), given.T[tags]
@@ -66,7 +71,7 @@ class GroupFit:
         self.least_empty = min(
             0.95, _EMPTY_BY_TAGLESS * np.average(~given.any(axis=1), weights=weights)
         )
-        self.weights = weights
+        self.weights, self.n_jobs = weights, n_jobs
         self.sizes, self.size_of_row = np.unique(self.given.sum(axis=0), return_inverse=True)
         self.shared = 3 * self.n_tags + np.array(_SHARED)
         self.first_size = self.shared[-1] + 1
@@ -123,21 +128,14 @@ class GroupFit:
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """The log-likelihood, its gradient, and the sum of the rows' gradients' outer products."""
         model = self.model(parameters)
-        odds = model.odds(scores)
-        prior, size_chances = odds.prior()
-        seen = odds.posterior(self.given, self.given)
-        size_terms = np.log(model.size_weights[self.sizes])[self.size_of_row]
-        value = self.weights @ (seen.log_weight + size_terms - prior.log_weight)
-        slopes = self._row_slopes(seen, prior, scores, model)
-        slopes[self.first_size :] = -size_chances[self.sizes]
-        slopes[self.first_size + self.size_of_row, np.arange(len(self.weights))] += 1
-        roots = np.sqrt(self.weights, dtype=np.float32)
-        slopes *= roots
-        gradient, information = slopes @ roots, slopes @ slopes.T
+        n_rows = scores.shape[1]
+        pieces = blocks(n_rows, -(-n_rows // -(-scores.size // _BLOCK_CELLS)))
+        sums = run_tasks(partial(self._set_terms, model, scores), pieces, self.n_jobs)
+        value, gradient, information = reduce(add, sums)
         if len(rows := self.checked_rows):
-            odds = replace(odds, foreseen=odds.foreseen[:, rows])
+            odds, given = model.odds(scores[:, rows]), self.given[:, rows]
             told = odds.posterior(self.may_be_true, self.may_be_false)
-            untold = Beliefs(*(part[..., rows] for part in vars(seen).values()))
+            untold = odds.posterior(given, given)
             value += (told.log_weight - untold.log_weight) @ self.fairness
             slopes = self._row_slopes(told, untold, scores[:, rows], model)
             gradient = gradient + slopes @ self.fairness
@@ -145,6 +143,21 @@ class GroupFit:
         # The margin keeps the matrix positive definite, whatever float32 has rounded away.
         information[np.diag_indices_from(information)] *= 1 + 1e-4
         return float(value), gradient.astype(np.float64), information.astype(np.float64)
+
+    def _set_terms(self, model: GroupModel, scores: np.ndarray, rows: slice) -> tuple:
+        """What the candidate sets of some rows add to `evaluate`."""
+        scores, given = scores[:, rows], self.given[:, rows]
+        weights, size_of_row = self.weights[rows], self.size_of_row[rows]
+        odds = model.odds(scores)
+        (prior, size_chances), seen = odds.prior(), odds.posterior(given, given)
+        size_terms = np.log(model.size_weights[self.sizes])[size_of_row]
+        value = weights @ (seen.log_weight + size_terms - prior.log_weight)
+        slopes = self._row_slopes(seen, prior, scores, model)
+        slopes[self.first_size :] = -size_chances[self.sizes]
+        slopes[self.first_size + size_of_row, np.arange(len(weights))] += 1
+        roots = np.sqrt(weights, dtype=np.float32)
+        slopes *= roots
+        return value, slopes @ roots, slopes @ slopes.T
 
     def _row_slopes(
         self, after: Beliefs, before: Beliefs, scores: np.ndarray, model: GroupModel

@@ -6,6 +6,7 @@ One eigendecomposition serves every penalty, every tag and every round.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -88,42 +89,67 @@ class KernelRidge:
         firsts = np.unique(sample.originals, return_index=True)[1]
         distinct = X if len(firsts) == len(sample) else X[firsts]
         kernel = _linear_kernel(X) if is_linear else _choose_kernel(distinct, rng)
-        pieces = blocks(X.shape[0], BLOCK_ROWS // 2)
-        if is_exact := rows.n_rows <= rank:
+        shares = (rows.weights / rows.weights.sum()).astype(np.float32)
+        if rows.n_rows <= rank:
             # A near-copy takes its original's features, which makes holding both out exact.
             self.basis = kernel.against(X if self.n_rows == len(sample) else X[sample.originals])
-            values = self.basis.gram(n_jobs)
+            values, squares = self._decompose_exactly(shares, roots, n_jobs)
         else:
-            self.basis = kernel.against(choose_landmarks(distinct, rank, rng))
-            values = np.vstack(run_tasks(lambda piece: self.basis(X[piece]), pieces, n_jobs))
-        shares = (rows.weights / rows.weights.sum()).astype(np.float32)
+            self.basis = kernel.against(choose_landmarks(distinct, rank, rng, n_jobs))
+            values, squares = self._decompose_by_landmarks(rows, shares, roots, n_jobs)
+        self.design: Callable[[Block], KernelDesign] = partial(_design, self.basis, self.centre)
+        self.sample_design = KernelDesign(values, sample.originals, sample.weights, squares)
+
+    def _decompose_exactly(
+        self, shares: np.ndarray, roots: np.ndarray, n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the sample's centred kernel and its squared eigenvectors."""
+        values = self.basis.gram(n_jobs)
         self.centre = shares @ values
         values -= self.centre
-        if is_exact:
-            self.eigenvalues, vectors = _eigenpairs(
-                (values - (values @ shares)[:, None]) * roots * roots.T
-            )
-            self.to_vectors = vectors * roots
-            self.to_vectors -= np.outer(shares, self.to_vectors.sum(axis=0))
-            self.to_vectors /= self.eigenvalues
-            vectors /= roots
-        else:
-            if rows.is_whole:
-                gram = sum(run_tasks(lambda at: _gram(values[at] * roots[at]), pieces, n_jobs))
-            else:
-                work = partial(_gram_sums, partial(_design, self.basis, self.centre))
-                gram, sums = rows.total(work, self.block_rows)
-                shift = sums / self.n_rows
-                gram = gram - np.outer(sums, shift)
-                self.centre += shift
-                values -= shift
-            whitening = Nystrom.on(self.basis).whitening
-            self.eigenvalues, vectors = _eigenpairs(whitening.T @ gram @ whitening)
-            self.to_vectors = (whitening @ vectors / np.sqrt(self.eigenvalues)).astype(np.float32)
-            vectors = np.vstack(run_tasks(lambda at: values[at] @ self.to_vectors, pieces, n_jobs))
-        self.design: Callable[[Block], KernelDesign] = partial(_design, self.basis, self.centre)
-        squares = np.square(vectors, out=vectors)
-        self.sample_design = KernelDesign(values, sample.originals, sample.weights, squares)
+        self.eigenvalues, vectors = _eigenpairs(
+            (values - (values @ shares)[:, None]) * roots * roots.T
+        )
+        self.to_vectors = vectors * roots
+        self.to_vectors -= np.outer(shares, self.to_vectors.sum(axis=0))
+        self.to_vectors /= self.eigenvalues
+        vectors /= roots
+        return values, np.square(vectors, out=vectors)
+
+    def _decompose_by_landmarks(
+        self, rows: Rows, shares: np.ndarray, roots: np.ndarray, n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        X = rows.sample.X
+        values = np.empty((X.shape[0], len(self.basis)), np.float32)
+        pieces = blocks(len(values), BLOCK_ROWS // 4)
+
+        def fill(at: slice | None) -> np.ndarray:
+            if at is None:  # One long task, beside the short ones.
+                return Nystrom.on(self.basis).whitening
+            values[at] = self.basis(X[at])
+            return shares[at] @ values[at]
+
+        def centred_gram(at: slice) -> np.ndarray | int:
+            values[at] -= self.centre
+            return _gram(values[at] * roots[at]) if rows.is_whole else 0
+
+        whitening, *means = run_tasks(fill, [None, *pieces], n_jobs)
+        self.centre = np.sum(means, axis=0)
+        gram: Any = sum(run_tasks(centred_gram, blocks(len(values), -(-len(values) // 8)), n_jobs))
+        if not rows.is_whole:
+            work = partial(_gram_sums, partial(_design, self.basis, self.centre))
+            gram, sums = rows.total(work, self.block_rows)
+            shift = sums / self.n_rows
+            gram = gram - np.outer(sums, shift)
+            self.centre += shift
+            values -= shift
+        whitened = _product(_product(whitening.T, gram, n_jobs), whitening, n_jobs)
+        self.eigenvalues, vectors = _eigenpairs(whitened)
+        vectors = _product(whitening, vectors, n_jobs)
+        self.to_vectors = (vectors / np.sqrt(self.eigenvalues)).astype(np.float32)
+        squares = np.empty((len(values), len(self.eigenvalues)), np.float32)
+        run_tasks(lambda at: np.square(values[at] @ self.to_vectors, squares[at]), pieces, n_jobs)
+        return values, squares
 
     def fit(self, rows: Rows, targets: Targets, sample_targets: np.ndarray) -> KernelFit:
         """Choose the prior under which the targets are likeliest, and solve."""
@@ -171,6 +197,10 @@ def _mean_of_copies(values: np.ndarray, originals: np.ndarray) -> np.ndarray:
     if len(sizes) == len(values):
         return values
     return (sparse.csr_array((1 / sizes[groups], (groups, range(len(groups))))) @ values)[groups]
+
+
+def _product(left: np.ndarray, right: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    return np.vstack(run_tasks(lambda at: left[at] @ right, blocks(len(left), 256), n_jobs))
 
 
 def _gram(values: np.ndarray) -> np.ndarray:

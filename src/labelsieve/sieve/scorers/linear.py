@@ -40,6 +40,9 @@ class LinearDesign:
     folds: np.ndarray
     weights: np.ndarray
 
+    def __len__(self) -> int:
+        return len(self.folds)
+
 
 @dataclass
 class LinearFit:
@@ -62,7 +65,7 @@ class LinearRidge:
     """One penalty for all tags, chosen on the sample in the first round."""
 
     def __init__(self, rows: Rows, rng: np.random.Generator, n_jobs: int | None) -> None:
-        sums, squares = rows.total(_column_sums, _long_blocks(rows))
+        sums, squares = rows.total(_column_sums, _long_blocks(rows.n_rows))
         # Hashed features have far more columns than are used.
         used = np.flatnonzero(squares)
         self.columns = used if len(used) < len(squares) / 2 else None
@@ -74,7 +77,7 @@ class LinearRidge:
         require_memory(room, f"a linear model of {n_features:,} features × {n_tags:,} tags")
         self.seed, self.n_jobs = int(rng.integers(2**31)), n_jobs
         self.design: Callable[[Block], LinearDesign] = partial(_design, self.seed, self.columns)
-        self.sample_design = self.design(rows.sample)
+        self.designs, self.sample_design = rows.blocks.map(self.design), self.design(rows.sample)
         self.block_rows = max(1024, _TARGET_CELLS // n_tags)
         self.centre = (sums / rows.n_distinct).astype(np.float32)
         self.variance = (squares / rows.n_distinct - (sums / rows.n_distinct) ** 2).clip(0)
@@ -89,8 +92,10 @@ class LinearRidge:
             sums = _target_sums(self.sample_design, sample_targets)
         else:
             work = partial(_block_sums, self.design, targets, self.block_rows)
-            sums = rows.total(work, _long_blocks(rows))
-        fit = self._solve(rows, sums, np.full(sample_targets.shape[1], self.penalty), self.last)
+            sums = rows.total(work, _long_blocks(rows.n_rows))
+        fit = self._solve(
+            self.designs, sums, np.full(sample_targets.shape[1], self.penalty), self.last
+        )
         self.last = fit.weights
         return fit
 
@@ -111,10 +116,7 @@ class LinearRidge:
         unit = self.variance.sum() or 1.0
         penalties = np.repeat(_PENALTIES * unit, targets.shape[1])
         sums = _target_sums(self.sample_design, trials)
-        alone = Rows(
-            Partitions.of(sample, self.n_jobs), sample, sample.weights, len(sample), counts
-        )
-        fit = self._solve(alone, sums, penalties, None)
+        fit = self._solve(Partitions.of(self.sample_design, self.n_jobs), sums, penalties, None)
         scores = fit.held_out(self.sample_design, trials)
         merits = (scores * trials).sum(axis=0) / (np.linalg.norm(scores, axis=0) + 1e-30)
         merits = merits.reshape(len(_PENALTIES), -1).sum(axis=1)
@@ -123,7 +125,11 @@ class LinearRidge:
         return unit * np.exp(between[np.polyval(np.polyfit(tried, merits, 3), between).argmax()])
 
     def _solve(
-        self, rows: Rows, sums: Sums, penalties: np.ndarray, start: np.ndarray | None
+        self,
+        designs: Partitions[LinearDesign],
+        sums: Sums,
+        penalties: np.ndarray,
+        start: np.ndarray | None,
     ) -> LinearFit:
         crossed, totals = sums
         weights = np.empty(crossed.shape, np.float32)
@@ -131,7 +137,9 @@ class LinearRidge:
             own = crossed[..., tags] - self.centre[:, None] * totals[:, None, tags]
             first = None if start is None else _side_by_side(start[..., tags])
             goal = _side_by_side(own.sum(axis=0) - own)
-            solved = self._conjugate_gradients(rows, goal, np.tile(penalties[tags], _FOLDS), first)
+            solved = self._conjugate_gradients(
+                designs, goal, np.tile(penalties[tags], _FOLDS), first
+            )
             weights[..., tags] = solved.reshape(len(solved), _FOLDS, -1).swapaxes(0, 1)
         offsets = self.centre @ weights
         intercept = -offsets.mean(axis=0, dtype=np.float64)
@@ -139,18 +147,22 @@ class LinearRidge:
         return LinearFit(scorer, weights, offsets)
 
     def _conjugate_gradients(
-        self, rows: Rows, goal: np.ndarray, penalties: np.ndarray, start: np.ndarray | None
+        self,
+        designs: Partitions[LinearDesign],
+        goal: np.ndarray,
+        penalties: np.ndarray,
+        start: np.ndarray | None,
     ) -> np.ndarray:
         """Solve the normal equations of every column, preconditioned by their diagonals."""
         penalties = penalties.astype(np.float32)
 
         def times(panel: np.ndarray) -> np.ndarray:
-            work = partial(_normal_sums, self.design, panel, self.centre @ panel)
-            product, totals = rows.total(work, _long_blocks(rows))
+            work = partial(_normal_sums, panel, self.centre @ panel)
+            product, totals = designs.total_blocks(work, _long_blocks(designs.n_rows))
             return product - np.outer(self.centre, totals) + penalties * panel
 
         dot = partial(np.einsum, "ij,ij->j")
-        diagonal = (self.variance * rows.n_distinct * (1 - 1 / _FOLDS)).astype(np.float32)
+        diagonal = (self.variance * designs.total(_weight) * (1 - 1 / _FOLDS)).astype(np.float32)
         inverse = 1 / (diagonal[:, None] + penalties)
         solution = np.zeros_like(goal) if start is None else start
         enough = _TOLERANCE**2 * dot(goal, goal * inverse).sum()
@@ -170,9 +182,13 @@ class LinearRidge:
         return solution
 
 
-def _long_blocks(rows: Rows) -> int:
+def _weight(design: LinearDesign) -> float:
+    return float(design.weights.sum(dtype=float))
+
+
+def _long_blocks(n_rows: int) -> int:
     """Each block returns a matrix as large as the model, so there are few."""
-    return min(250_000, max(2048, -(-rows.n_rows // 4)))
+    return min(250_000, max(2048, -(-n_rows // 4)))
 
 
 def _side_by_side(by_fold: np.ndarray) -> np.ndarray:
@@ -216,10 +232,7 @@ def _target_sums(design: LinearDesign, targets: np.ndarray) -> Sums:
     return crossed, totals
 
 
-def _normal_sums(
-    design: Callable[[Block], LinearDesign], panel: np.ndarray, offsets: np.ndarray, block: Block
-) -> Sums:
-    own = design(block)
+def _normal_sums(panel: np.ndarray, offsets: np.ndarray, own: LinearDesign) -> Sums:
     X, product, totals = own.values, np.zeros_like(panel), np.zeros_like(offsets)
     columns = X.indices.astype(np.int32, copy=False).view(np.uint32)
     starts = X.indptr.astype(np.int64)
