@@ -18,13 +18,13 @@ from labelsieve.data.tags import rows_of
 from labelsieve.kernels.products import times_panel
 from labelsieve.runtime.jit import compiled
 from labelsieve.runtime.memory import require_memory
-from labelsieve.runtime.threads import blocks
+from labelsieve.runtime.threads import blocks, run_tasks
 from labelsieve.sieve.rows import Block, Rows
 from labelsieve.sieve.scorers.ridge import Scorer, Sums, Targets
 from labelsieve.validation import Matrix
 
 _FOLDS = 5
-_PANEL_TAGS = 32
+_PANEL_TAGS, _PANEL_ROWS = 16, 250_000
 _TUNING_TAGS = 8
 # In units of a row's squared length.
 _PENALTIES = np.array([1.0, 4.0, 16.0, 64.0])
@@ -73,7 +73,7 @@ class LinearRidge:
             sums, squares = sums[used], squares[used]
         n_features, n_tags = len(sums), rows.sample.given.shape[1]
         # Each fold's weights are held for every round, beside the sums that they are solved from.
-        room = 4 * _FOLDS * n_features * (8 * n_tags + 12 * _PANEL_TAGS)
+        room = 4 * _FOLDS * n_features * (8 * n_tags + 12 * min(n_tags, 32))
         require_memory(room, f"a linear model of {n_features:,} features × {n_tags:,} tags")
         self.seed, self.n_jobs = int(rng.integers(2**31)), n_jobs
         self.design: Callable[[Block], LinearDesign] = partial(_design, self.seed, self.columns)
@@ -133,7 +133,8 @@ class LinearRidge:
     ) -> LinearFit:
         crossed, totals = sums
         weights = np.empty(crossed.shape, np.float32)
-        for tags in blocks(len(penalties), _PANEL_TAGS):
+
+        def solve_panel(tags: slice) -> None:
             own = crossed[..., tags] - self.centre[:, None] * totals[:, None, tags]
             first = None if start is None else _side_by_side(start[..., tags])
             goal = _side_by_side(own.sum(axis=0) - own)
@@ -141,6 +142,9 @@ class LinearRidge:
                 designs, goal, np.tile(penalties[tags], _FOLDS), first
             )
             weights[..., tags] = solved.reshape(len(solved), _FOLDS, -1).swapaxes(0, 1)
+
+        n_panels = 2 * -(-len(penalties) // (2 * _PANEL_TAGS))
+        run_tasks(solve_panel, blocks(len(penalties), -(-len(penalties) // n_panels)), self.n_jobs)
         offsets = self.centre @ weights
         intercept = -offsets.mean(axis=0, dtype=np.float64)
         scorer = Scorer(None, weights.mean(axis=0), intercept, self.columns)
@@ -158,7 +162,7 @@ class LinearRidge:
 
         def times(panel: np.ndarray) -> np.ndarray:
             work = partial(_normal_sums, panel, self.centre @ panel)
-            product, totals = designs.total_blocks(work, _long_blocks(designs.n_rows))
+            product, totals = designs.total_blocks(work, _PANEL_ROWS)
             return product - np.outer(self.centre, totals) + penalties * panel
 
         dot = partial(np.einsum, "ij,ij->j")
