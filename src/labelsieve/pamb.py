@@ -30,6 +30,8 @@ __all__ = ["DECODERS", "PAMB"]
 
 # Each call to a scikit-learn classifier has a fixed cost, so they get longer blocks.
 _EXTERNAL_BLOCK = 8192
+# Up to here, a dense product of the tags is quicker than a sparse one.
+_FEW_TAGS = 64
 
 
 class PAMB(Tagger):
@@ -170,7 +172,8 @@ class PAMB(Tagger):
         def count(rows: slice) -> np.ndarray:
             margins = margins_of(rows) if margins_of else self.machines_.margins(X[rows], 1)
             positive = self._by_column(margins) >= 0
-            return sparse.csr_array(Y[rows]).T.astype(np.float32) @ positive.astype(np.float32)
+            tags = Y[rows] if Y.shape[1] <= _FEW_TAGS else sparse.csr_array(Y[rows])
+            return tags.T.astype(np.float32) @ positive.astype(np.float32)
 
         positives, pieces = np.zeros(self.codes_.shape), self._blocks(len(Y))
         for batch in blocks(len(pieces), 64):

@@ -23,7 +23,7 @@ _INDEPENDENCE = 0.8
 # At the start, a vote's lead is worth these log-odds, and a tie gives this chance.
 _LEAD, _TIE = 3.0, 0.2
 # A source that gives a tag this many times less often than the others does not judge that tag.
-_ABSTAINING = 30
+_ABSTAINING, _PRIOR_USES = 30, 1 / 30
 # How many votes a tag's rate, and how much information a source's shifts, take from their priors.
 _TAG_PRIOR, _SOURCE_PRIOR, _PAIR_PRIOR = 20.0, 2.0, 10.0
 _MOST_COMPARED = 32
@@ -122,8 +122,8 @@ class Sources:
     def majority(self, votes: Reports, given: Any) -> np.ndarray:
         """For each given tag, a first guess at its chance, by how far the yes votes lead."""
         ballots, (uses, n_reports, shares) = Ballots.of(votes, given), self.heard
-        used = _ABSTAINING * values_at(uses, ballots.source, ballots.tag)
-        heard = np.minimum((used + 1) / (n_reports[ballots.source] * shares[ballots.tag] + 1), 1)
+        used = _ABSTAINING * (values_at(uses, ballots.source, ballots.tag) + _PRIOR_USES)
+        heard = np.minimum(used / (n_reports[ballots.source] * shares[ballots.tag] + 1), 1)
         leads = self._weights(votes)[ballots.report] * (ballots.yes - heard * (ballots.yes == 0))
         is_opposed = np.bincount(ballots.cell, ballots.yes == 0, given.nnz) > 0
         odds = _LEAD * np.bincount(ballots.cell, leads, given.nnz) + logit(_TIE)
