@@ -51,15 +51,20 @@ def cases():
     for training in "published", "per_label":
         yield Case("numbers.csv", "ml2c", training, {"training": training})
 
-    # With both text columns there are too many words for landmarks, so the model is linear.
+    # The names are the solvers that format 1's files have. Its text had words only.
     both, titles = {"text": ["title", "body"]}, {"text": ["title"], "ignore": ["body"]}
     forms = {"exact": ({}, both), "linear": (approximate, both), "low-rank": (approximate, titles)}
     for form, (settings, reading) in forms.items():
         yield Case("posts.csv", "sieve", form, settings, reading)
-        yield Case("posts.csv", "sieve", f"{form}-verified", settings, reading)
+        yield Case("posts.csv", "sieve", f"{form}-verified", settings, titles)
     yield Case("posts.csv", "sieve", "expected", {"expected_tags": 1.2}, titles)
     yield Case("posts.csv", "br", "default", {}, titles)
     yield Case("many.csv", "sieve", "default")
+    yield Case("many.csv", "sieve", "shortlist", {"solver": "shortlist"})
+    yield Case("posts.csv", "sieve", "shortlist-verified", {"solver": "shortlist"}, titles)
+    yield Case("numbers.csv", "sieve", "precision", {"precision": 0.7, "clean": True})
+    yield Case("posts.csv", "sieve", "rules", {}, titles)
+    yield Case("posts.csv", "sieve", "votes", {}, titles | {"votes": HERE / "posts-votes.csv"})
     yield Case("shop.csv", "sieve", "constant", {}, {"tags": "tag_*"})
     yield Case("shop.csv", "br", "constant", {}, {"tags": "tag_*"})
     yield Case("vectors.jsonl", "sieve", "default")
@@ -81,6 +86,9 @@ def fitted(case):
         if case.variant.endswith("verified"):
             verified = read_verdicts(HERE / VERDICTS[case.source], data)
             return model.fit_dataset(data, verified=verified)
+        if case.variant == "rules":
+            rules = [("sport", "implies", "travel"), ("food", "excludes", "travel")]
+            return model.fit_dataset(data).obey(rules)
         return model.fit_dataset(data)
 
 
