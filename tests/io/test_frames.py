@@ -146,3 +146,9 @@ def test_long_ids_in_a_sheet_keep_their_digits(tmp_path):
     ids = [1.400012345678e16, 7.0]
     write_table(pl.DataFrame({"id": ids, "x": [1.5, 2], "tags": ["a", "b"]}), tmp_path / "a.xlsx")
     assert load_dataset(tmp_path / "a.xlsx").ids.tolist() == ["14000123456780000", "7"]
+
+
+def test_a_column_named_like_a_pattern_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("^note$,tags\nit purrs,cat\nit barks,dog\n")
+    with pytest.raises(InputError, match=r"rename '\^note\$'"):
+        load_dataset(tmp_path / "a.csv")

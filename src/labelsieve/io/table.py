@@ -62,6 +62,10 @@ class Table:
 
     def __post_init__(self) -> None:
         self.columns = self.columns or self.frame.columns
+        for name, dtype in self.frame.schema.items():
+            # polars takes such a name for a pattern, even in the methods of the column itself.
+            if name[:1] == "^" and name[-1] == "$" and not dtype.is_numeric():
+                raise InputError(f"a column's name may not run from ^ to $: rename {name!r}")
 
     def place(self, row: int, column: str) -> str:
         """Where a cell is."""
