@@ -56,7 +56,7 @@ def test_a_tag_that_cannot_reach_it_is_silent_and_named(made, caplog):
     Y = np.c_[made.truth, np.random.default_rng(1).random(len(made.Y)) < 0.6]
     model = Sieve(precision=0.9, clean=True).fit(made.X, Y, tag_names=[*made.names, "luck"])
     assert model.predict(made.X).any(axis=0).tolist() == [True] * 6 + [False]
-    assert "precision of 0.9: 'luck'" in caplog.text
+    assert "precision of 0.9 on 15 rows or more: 'luck'" in caplog.text
 
 
 @pytest.mark.usefixtures("files")
@@ -169,3 +169,32 @@ def test_how_the_work_is_done_is_said_only_if_asked(cli):
     command = "train", "data.csv", "-o", "model", "--set", "solver=approximate"
     assert "linear model" in cli(*command, "--verbose").err
     assert "linear model" not in cli(*command).err
+
+
+def medrel(data_folder, votes):
+    folder = data_folder / "real-noise"
+    data = load_dataset(folder / "medrel.csv.gz", votes=votes and folder / "medrel.votes.csv.gz")
+    order = np.random.default_rng(0).permutation(len(data))
+    return data.take(order[:1200]), data.take(order[1200:2200])
+
+
+@pytest.mark.parametrize(("votes", "n_checked"), [(None, 100), (True, 0)])
+def test_the_gate_passes_real_batches_after_verdicts_or_votes(data_folder, votes, n_checked):
+    train, _ = medrel(data_folder, votes)
+    verified = np.where(np.arange(len(train))[:, None] < n_checked, train.truth, np.nan)
+    model = Sieve(random_state=0).fit_dataset(train, verified)
+    for _, batch in medrel(data_folder, None), medrel(data_folder, True):
+        assert check(model, batch).passed
+        assert not check(model, batch.with_tags(batch.tags[::-1])).passed
+
+
+def test_a_precision_target_allows_for_errors_that_real_sources_share(data_folder):
+    train, test = medrel(data_folder, True)
+    tags = Sieve(precision=0.8, random_state=0).fit_dataset(train).predict(test.X)
+    assert test.truth[tags > 0].mean() > 0.78
+
+
+def test_rules_follow_a_tag_map(topics):
+    data = load_dataset(topics(200).table, tag_map={"t0": "first", "t2": "t3"})
+    broken = audit(data, rules=[("t0", "implies", "t1"), ("t2", "excludes", "t3")]).broken_rules()
+    assert set(broken["tag", "other"].rows()) == {("first", "t1")}

@@ -1,19 +1,22 @@
 """`check`: do a new batch's tags fit a model as well as its training tags did?"""
 
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
-from labelsieve.data import Dataset
+from labelsieve.data import Dataset, Reports
 from labelsieve.errors import InputError, quoted
 from labelsieve.intake import take_in
 from labelsieve.io.schema.matrices import places_in
 from labelsieve.reporting import printable
-from labelsieve.sieve.reference import Fits, Usual, means
+from labelsieve.sieve.reference import Fits, Usual, means, readings
 from labelsieve.sieve.scorers.shortlist import LENGTH
 
 # The chance of a false alarm for the batch, and again for its tags and for its sources.
@@ -78,28 +81,49 @@ def check(model: Any, X: Any, Y: Any = None) -> Check:
             "only a Sieve model from labelsieve 0.2 or later can check a batch; train one"
         )
     data, new = _in_tags_of(model, take_in(X, Y))
-    votes = data.evidence.votes
-    chances = model.top_scores(data.X, LENGTH if model.solver_ == "shortlist" else _MOST_SCORED)
+    reference, witness = model.reference_, copy(model)
+    witness.predictor_ = reference.predictor or model.predictor_
+    chances = witness.top_scores(data.X, LENGTH if model.solver_ == "shortlist" else _MOST_SCORED)
     chances.data = model.confidence_at(chances.data, chances.indices)
     chances = chances[:, np.flatnonzero(model.learned_tags_)]
-    known = places_in(model.reference_.sources, votes.names)
-    zs, tags, sources = [], [], []
-    for kind, fits, usual in zip(
-        _KINDS, Fits.of(votes, chances), model.reference_.usual, strict=True
-    ):
+    apart, together = (
+        list(_compared(votes, chances, usuals, reference.sources, data.tag_names))
+        for votes, usuals in zip(readings(data.evidence), reference.usual, strict=True)
+    )
+    # One source gives fewer tags than several together, so either reading may clear the batch.
+    found = [min(pair, key=attrgetter("z")) for pair in zip(apart, together, strict=True)]
+    unknown = pl.DataFrame([(name, "new", None, None) for name in new], _SCHEMA, orient="row")
+    tags = [*(own.tags for own in found), unknown]
+    sources = [own.sources for own in (apart if reference.sources else found)]
+    tables = (pl.concat(own).sort("z", descending=True, nulls_last=True) for own in (tags, sources))
+    z = max(own.z for own in found)
+    return Check(z < _limit(1), z, len(data), *tables)
+
+
+class _Fall(NamedTuple):
+    z: float
+    tags: pl.DataFrame
+    sources: pl.DataFrame
+
+
+def _compared(
+    votes: Reports, chances: Any, usuals: list[Usual], sources: list[str], tag_names: list[str]
+) -> Iterator[_Fall]:
+    """For each kind of fit, how far the reports fall short of the usual."""
+    known = places_in(sources, votes.names)
+    for kind, fits, usual in zip(_KINDS, Fits.of(votes, chances), usuals, strict=True):
         offsets = replace(fits, values=fits.values - usual.by_tag[0, fits.tags])
         everything = 0 * fits.tags, votes.rows[fits.reports], np.array([[0], [usual.overall]])
-        zs.append(_falls(offsets, *everything, usual)[1][0])
-        falls = _falls(offsets, fits.tags, None, usual.by_tag * [[0], [1]], usual)
-        tags.append(_moved(data.tag_names, kind, *falls))
+        by_tag = _falls(offsets, fits.tags, None, usual.by_tag * [[0], [1]], usual)
         before = np.tile([[0], [usual.overall]], max(1, len(votes.names)))
         for source, place in enumerate(known):
             before[:, source] = usual.by_source[:, place] if place >= 0 else before[:, source]
-        falls = _falls(offsets, votes.by[fits.reports], fits.reports, before, usual)
-        sources.append(_moved(votes.names, kind, *falls[:, : len(votes.names)]))
-    tags.append(pl.DataFrame([(name, "new", None, None) for name in new], _SCHEMA, orient="row"))
-    tables = (pl.concat(own).sort("z", descending=True, nulls_last=True) for own in (tags, sources))
-    return Check(bool(max(zs) < _limit(1)), float(max(zs)), len(data), *tables)
+        by_source = _falls(offsets, votes.by[fits.reports], fits.reports, before, usual)
+        yield _Fall(
+            float(_falls(offsets, *everything, usual)[1][0]),
+            _moved(tag_names, kind, *by_tag),
+            _moved(votes.names, kind, *by_source[:, : len(votes.names)]),
+        )
 
 
 def _in_tags_of(model: Any, data: Dataset) -> tuple[Dataset, list[str]]:

@@ -16,7 +16,7 @@ from labelsieve.features import FeatureEncoder
 from labelsieve.features.occlusion import without_each
 from labelsieve.runtime.threads import blocks
 from labelsieve.scaling import Scaler
-from labelsieve.validation import Matrix, check_number, is_frame
+from labelsieve.validation import Matrix, check_number, index_of, is_frame
 
 _BLOCK_CELLS = 2**22
 _WEIGHED_ROWS, _LOWEST, _BARELY = 256, -1e3, 1e-6
@@ -90,10 +90,13 @@ class Tagging:
 
         An item is a text, or a dict of the model's columns. Several threads may call this at once.
         """
+        encoder = self._named_encoder()
+        if index_of(items) is not None and set(encoder.feature_names_in_) <= set(items.index):
+            items = items.to_dict()  # One row of a pandas frame.
         is_one = (
             isinstance(items, str | Mapping) or is_frame(items) or not isinstance(items, Iterable)
         )
-        encoder, items = self._named_encoder(), [items] if is_one else list(items)
+        items = [items] if is_one else list(items)
         if not items:
             return []
         found = self._confident(
@@ -109,7 +112,9 @@ class Tagging:
     def obey(self, rules: Any) -> Self:
         """Make the fitted model's predictions obey rules between tags, from a file or a list."""
         check_is_fitted(self)
-        self.rules_ = None if rules is None else io.read_rules(rules, self.tag_names_)
+        layout = self.encoder_ and self.encoder_.layout
+        tag_map = layout.tag_map if layout else {}
+        self.rules_ = None if rules is None else io.read_rules(rules, self.tag_names_, tag_map)
         return self
 
     def weigh_features(

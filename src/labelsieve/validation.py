@@ -21,6 +21,30 @@ def is_frame(value: object) -> bool:
     return any(library and isinstance(value, library.DataFrame) for library in libraries)
 
 
+def index_of(*values: Any) -> Any:
+    """The index of the first of these that is a pandas frame or series, or None."""
+    return next((own.index for own in values if hasattr(own, "iloc")), None)
+
+
+def in_order_of(index: Any, other: Any, name: str, fill: float | None = None) -> Any:
+    """Put a pandas frame or series in the order of an index. With `fill`, it may lack rows.
+
+    A table that names its rows by id is matched by that later, and is left as it is.
+    """
+    own = index_of(other)
+    if index is None or own is None or {"id", "verdict"} & set(getattr(other, "columns", ())):
+        return other
+    if own.equals(index):
+        return other.reset_index(drop=True)
+    is_whole = fill is not None or len(own) == len(index)
+    if not (own.is_unique and index.is_unique and is_whole and own.isin(index).all()):
+        raise InputError(
+            f"{name} and the other rows have different indexes, so they cannot be matched; if they "
+            "are in the same order, call reset_index(drop=True) on both"
+        )
+    return other.reindex(index, fill_value=fill).reset_index(drop=True)
+
+
 def in_tag_order(verified: Any, tag_names: Sequence[str]) -> Any:
     """Match a frame's columns to the tags by name, if it has their names, and else by position."""
     if not is_frame(verified):

@@ -144,3 +144,9 @@ def test_review_rows_hold_more_errors_than_random_ones(made, aided):
     errors, rows = (made.truth != made.Y).sum(axis=1), aided.rows_to_check(150)
     assert errors[rows].mean() > 1.2 * errors.mean()
     assert aided.expected_errors(rows) == pytest.approx(errors[rows].sum(), rel=0.3)
+
+
+def test_a_sure_model_of_the_user_s_finds_plain_accidents(topics):
+    made = topics(false=0.15)
+    result = audit(made.X, made.Y, pred_probs=np.where(made.truth, 0.95, 0.05))
+    assert micro_f1(made.truth, result.cleaned(0.5)) > 0.99

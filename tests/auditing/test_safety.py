@@ -97,7 +97,7 @@ def test_a_second_round_on_cleaned_rows_and_new_ones(topics):
     assert 0 < low <= (Y & ~made.truth).sum() <= high
 
 
-@pytest.mark.parametrize(("n_rows", "n_each"), [(15, 1), (20, 1), (40, 1), (1, 100)])
+@pytest.mark.parametrize(("n_rows", "n_each"), [(15, 1), (20, 1), (40, 1), (1, 100), (450, 1)])
 def test_one_off_tags_leave_the_others_alone(planted, unaided, n_rows, n_each):
     typos = np.eye(len(planted.Y), n_rows, dtype=bool).repeat(n_each, axis=1)
     result = audit(planted.X, np.c_[planted.Y, typos])
@@ -126,3 +126,17 @@ def test_json_has_null_for_what_is_not_known(cli, planted, tmp_path):
     found = json.loads(cli("audit", path, "--json").out)
     assert found["n_wrong"] == {"value": None, "low": 0, "high": planted.Y.sum()}
     assert [own["given"] for own in found["by_tag"]] == planted.Y.sum(axis=0).tolist()
+
+
+def test_the_right_tags_that_cleaning_took_count_as_missing(topics):
+    made = topics(2000, false=0.15)
+    made.table = made.table.with_columns(pl.col("text").str.replace_all(r"t\d+w[0-5]", ""))
+    words = np.array([["absent", "missing"], ["wrong", "right"]])[made.Y * 1, made.truth * 1]
+    ids, tags = made.table["id"][:100].to_numpy().repeat(6), made.names * 100
+    verdicts = pl.DataFrame({"id": ids, "tag": tags, "verdict": words[:100].ravel()})
+    Y = audit(made.table, verified=verdicts).cleaned() > 0
+    result = audit(made.table.with_columns(tags=pl.Series(made.cells(Y))), verified=verdicts)
+    assert (made.truth > Y).sum() > 50
+    assert result.n_missing.low <= (made.truth > Y).sum() <= result.n_missing.high
+    assert result.n_wrong.low <= (made.truth < Y).sum() <= result.n_wrong.high
+    assert result.expected_errors(result.rows_to_check(100)) <= result.n_left

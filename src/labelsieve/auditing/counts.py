@@ -92,7 +92,7 @@ def count_true(
     """
     others = [] if groups is None else [groups]
     tally = partial(_tally, marks, n_groups, is_stated)
-    pooled, seen, found, unlisted = judged.total_blocks(tally, BLOCK_ROWS, *others)
+    pooled, seen, found, unlisted, cleaned = judged.total_blocks(tally, BLOCK_ROWS, *others)
     shape, sizes = (2, n_groups, len(found) // (2 * n_groups)), pooled.sums[0]
     lines = _Lines(pooled.keys // _N_BINS, logit(pooled.sums[1] / sizes), *pooled.sums[2:] / sizes)
     n_draws = int(np.clip(_DRAWN_CELLS // max(len(sizes), len(found)), _FEWEST_DRAWS, _MOST_DRAWS))
@@ -105,17 +105,32 @@ def count_true(
                 _add_unchecked(true, lines[own], sizes[own], columns, shape, _MISFIT[side], rng)
     true = true.reshape(-1, *shape)
     n_missed, n_cells_checked, n_cells_left = unlisted
-    if is_stated[0] and n_cells_checked:
-        # Absent tags that were too unlikely to be listed share one rate.
-        rates = np.r_[n_missed, rng.gamma(n_missed + 0.5, size=n_draws)] / n_cells_checked
+    if is_stated[0]:
+        unseen = np.zeros(1 + n_draws)
+        if n_cells_checked:
+            # Absent tags that were too unlikely to be listed share one rate.
+            rates = np.r_[n_missed, rng.gamma(n_missed + 0.5, size=n_draws)] / n_cells_checked
+            unseen += rates * n_cells_left
+        unseen += _lost_in_cleaning(cleaned, n_draws, rng)
         usual = true[0].sum(axis=(0, 1)) + 1e-9
-        true[:, 0, 0] += np.outer(rates * n_cells_left, usual / usual.sum())
+        true[:, 0, 0] += np.outer(unseen, usual / usual.sum())
     return true
+
+
+def _lost_in_cleaning(sums: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """The right tags that an earlier cleaning took from unchecked rows: best guess, and draws.
+
+    Checked rows cannot show these, since their verdicts spared the right tags that looked wrong.
+    The other rows lost at most as many each, and nothing says how far they were cleaned.
+    """
+    n_wrong, n_deleted, n_spared, n_checked, n_rows = sums
+    spared = np.r_[n_spared / 2, rng.gamma(n_spared + 1, size=n_draws) * rng.random(n_draws)]
+    return spared * n_deleted / max(n_wrong, 1) * (n_rows - n_checked) / max(n_checked, 1)
 
 
 def _tally(
     marks: Marks, n_groups: int, is_stated: np.ndarray, judged: Judged, groups: Any = None
-) -> tuple[SumsByKey, _Seen, np.ndarray, np.ndarray]:
+) -> tuple[SumsByKey, _Seen, np.ndarray, np.ndarray, np.ndarray]:
     """Unchecked cells are pooled by their odds, so that a draw costs the same for any rows."""
     cells, (n_rows, n_tags) = judged.cells(), judged.evidence.shape
     group = 0 if groups is None else values_at(groups, cells.rows, cells.tags).astype(int)
@@ -149,11 +164,15 @@ def _tally(
         n_tags - np.bincount(cells.rows, cells.listed, n_rows),
     )
     missed = cells.chance @ (~cells.listed & whole[cells.rows])
+    wrong, right = (cells.was_given & cells.checked & (cells.chance == own) for own in (0, 1))
+    cleaned = wrong, wrong & ~cells.given, right & (cells.before < 0.5)
+    n_checked = len(np.unique(judged.evidence.checks.rows))
     return (
         pooled,
         _Seen(np.array(seen)),
         found,
         np.array([missed, left_out @ whole, left_out @ ~whole]),
+        np.array([*(own.sum() for own in cleaned), n_checked, n_rows]),
     )
 
 

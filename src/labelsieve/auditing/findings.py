@@ -28,6 +28,8 @@ from labelsieve.validation import Seed, check_number, make_rng
 
 EVIDENCE_LIMIT = 1000
 
+_STALE_FALL, _STALE_RISE = 0.75, 0.15
+
 
 class _ByTag(NamedTuple):
     """Sums over the rows. Those with two lines are for the absent cells, and for the given ones."""
@@ -49,7 +51,8 @@ class Findings:
     ) -> None:
         """Fit `model` to the rows, and judge each by what the others teach."""
         guide = None if pred_probs is None else spread_guide(pred_probs, data)
-        rules = None if rules is None else read_rules(rules, data.first(attrgetter("tag_names")))
+        if rules is not None:
+            rules = read_rules(rules, *data.first(attrgetter("tag_names", "layout.tag_map")))
         found = model.inspect_partitions(data, guide)
         self.model, self._data, model.rules_ = model, data, rules
         self._features, self._judged = (
@@ -177,7 +180,8 @@ class Findings:
 
     def expected_errors(self, rows: np.ndarray) -> float:
         """The wrong and missing tags that checking these rows should find, or NaN if unknown."""
-        return float(self._worths[1][rows].sum()) if self._is_stated[1] else np.nan
+        found = np.minimum(self._worths[1][rows].sum(), self.n_left)
+        return float(found) if self._is_stated[1] else np.nan
 
     def changes(self, threshold: float | None = None, *, add: bool = True) -> Changes:
         """What cleaning does: the tags that go, come and vanish, and the rows left empty."""
@@ -221,6 +225,15 @@ class Findings:
         if self._is_stated[side]:
             errors = n_cells - self._true[:, 1] if of_given else self._true[:, 0]
             value, low, high = (own.clip(least, most) for own in interval(errors.sum(axis, float)))
+            # Rows that were checked before a cleaning say less of what it left in the others.
+            ever_wrong = sums.ever_found[1].sum()
+            stale = max(0, ever_wrong - (sums.checked[1] - sums.found_true[1]).sum()) / max(
+                ever_wrong, 1
+            )
+            low, high = (
+                low - _STALE_FALL * stale * (low - least),
+                np.minimum(high + _STALE_RISE * stale * (high - least), most),
+            )
             # Until an error is found, there may be none. One that was since cleaned counts.
             return value, np.where(least + sums.ever_found[side].sum(axis) > 0, low, 0), high
         value = np.where(least == most, least, np.nan)

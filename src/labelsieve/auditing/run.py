@@ -7,9 +7,9 @@ import numpy as np
 
 from labelsieve.auditing.result import AuditResult
 from labelsieve.data import Partitions
-from labelsieve.intake import in_order_of, take_in
+from labelsieve.intake import take_in
 from labelsieve.sieve import Sieve
-from labelsieve.validation import Seed
+from labelsieve.validation import Seed, in_order_of, index_of
 from labelsieve.verdicts import with_verdicts
 from labelsieve.verdicts.content import with_layout
 
@@ -62,8 +62,8 @@ def audit(
     >>> worst = audit(X, Y).suspects(20)
     """
     data = with_layout(take_in(X, Y, tag_names, ids))
-    verified = in_order_of(X, verified, "verified", np.nan)
-    pred_probs = in_order_of(X, pred_probs, "pred_probs")
+    verified = in_order_of(index_of(X, Y), verified, "verified", np.nan)
+    pred_probs = in_order_of(index_of(X, Y), pred_probs, "pred_probs")
     model = Sieve(random_state=random_state, n_jobs=n_jobs).set_params(**settings)
     parts = with_verdicts(Partitions.of(data, n_jobs), verified)
     return AuditResult(model, parts, pred_probs, rules)

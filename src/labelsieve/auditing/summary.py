@@ -24,18 +24,23 @@ def sentences(result: Any) -> list[str]:
     if named := [f"{tag!r} is wrongly given beside {beside!r}" for tag, beside in pairs]:
         lines.append(f"Confused: {'; '.join(named)}.")
     sources = result.by_source().drop_nans("precision").sort("precision_high", maintain_order=True)
-    if len(sources) > 1:
+    if len(sources) > 1 and sources["precision"].min() < 0.995:
         worst = sources.head(min(_N_NAMED, len(sources) // 2)).to_dicts()
         named = [f"{own['source']!r} ({own['precision']:.0%})" for own in worst]
         lines.append(f"Sources with the smallest share of right tags: {', '.join(named)}.")
     if n_broken := result.broken_rules()["row"].n_unique():
         lines.append(f"Rows that break a rule between tags: {n_broken:,}.")
     if result.n_checked and result.n_left >= 0.5 and len(rows := result.rows_to_check(_NEXT_ROWS)):
+        kind = "error" if np.isfinite(result.n_missing.value) else "wrong tag"
         lines.append(
-            f"About {result.n_left:,.0f} errors are still unchecked. The next {len(rows):,} rows "
+            f"About {_so_many(result.n_left, kind)} still unchecked. The next {len(rows):,} rows "
             f"that `review` picks should fix about {result.expected_errors(rows):,.0f}."
         )
     return lines
+
+
+def _so_many(count: float, noun: str) -> str:
+    return f"1 {noun} is" if round(count) == 1 else f"{count:,.0f} {noun}s are"
 
 
 def _unknown(result: Any) -> list[str]:
@@ -49,8 +54,8 @@ def _unknown(result: Any) -> list[str]:
             f"The {result.n_checked:,} verdicts ({low:,.0f} wrong) are too few, or are not on "
             "every tag of their rows, so they correct their own tags but are no sample of the rest."
         )
-    how = "the sources' votes" if result.n_voted > result.n_given / 2 else "the other rows"
-    return [*lines, f"Until then, the {result.n_given:,} given tags are only ranked, by {how}."]
+    how = ", by the sources' votes" if result.n_voted > result.n_given / 2 else ""
+    return [*lines, f"Until then, the {result.n_given:,} given tags are only ranked{how}."]
 
 
 def _counts(result: Any) -> list[str]:
@@ -67,7 +72,7 @@ def _counts(result: Any) -> list[str]:
         )
     if np.isfinite(missing.value):
         span = f" ({missing.low:,.0f} to {missing.high:,.0f})" * (missing.low < missing.high)
-        return [*lines, f"About {missing.value:,.0f} true tags are missing{span}."]
+        return [*lines, f"About {_so_many(missing.value, 'true tag')} missing{span}."]
     return [*lines, "To count the missing tags, check whole rows that `review` picks."]
 
 

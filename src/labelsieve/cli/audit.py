@@ -1,4 +1,5 @@
 import json
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -109,6 +110,8 @@ def audit(
         if cleaned:
             result.write_cleaned(cleaned, threshold, add=not remove_only)
             note(f"Wrote {cleaned}. {result.changes(threshold, add=not remove_only)}")
+            if threshold is None and math.isnan(result.n_wrong.value) and not result.n_voted:
+                note("That does not mean that the rest are right: no tag is changed on a guess.")
         if page:
             report.write_page(result, page, random_state=seed)
             note(f"Wrote {page}; open it in a browser")

@@ -55,6 +55,7 @@ def train(
         return
     dataset = load_dataset(data, **reading)
     if rules:
-        read_rules(rules, dataset.tag_names)  # A fault in them should not wait for the fit.
+        # A fault in them should not wait for the fit.
+        read_rules(rules, dataset.tag_names, dataset.layout.tag_map)
     save_model(model.fit_dataset(dataset, verified).obey(rules), output)
     note(f"Trained {type(model).__name__} on {dataset.X.shape[0]:,} rows and wrote {output}")

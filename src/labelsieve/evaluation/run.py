@@ -24,10 +24,10 @@ from labelsieve.evaluation.problems import (
 )
 from labelsieve.evaluation.result import Evaluation
 from labelsieve.evaluation.truth import with_test_set, with_truth
-from labelsieve.intake import in_order_of, take_in
+from labelsieve.intake import take_in
 from labelsieve.metrics.measures import tag_counts
 from labelsieve.reporting import messages_once, note
-from labelsieve.validation import Seed, check_number, make_rng
+from labelsieve.validation import Seed, check_number, in_order_of, index_of, make_rng
 from labelsieve.verdicts import with_verdicts
 
 # Held-out rows and cells that measure a method well enough for further folds to add little.
@@ -102,7 +102,8 @@ def evaluate(
     rng = make_rng(random_state)
     seed = int(random_state if isinstance(random_state, int | np.integer) else rng.integers(2**31))
     method = as_method(estimator, seed, n_jobs=n_jobs, fair_threshold=fair_threshold)
-    verified, truth = in_order_of(X, verified, "verified", np.nan), in_order_of(X, truth, "truth")
+    verified = in_order_of(index_of(X, Y), verified, "verified", np.nan)
+    truth = in_order_of(index_of(X, Y), truth, "truth")
     data = with_verdicts(Partitions.of(take_in(X, Y, tag_names)), verified).take()
     data = data if truth is None else with_truth(data, truth)
     if clean and data.true_tags is not None:

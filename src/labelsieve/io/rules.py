@@ -1,6 +1,6 @@
 """Read rules between tags, from a table with the columns `tag`, `rule` and `other`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ from labelsieve.data.rules import Rules
 from labelsieve.errors import InputError, quoted
 from labelsieve.io.formats.streams import naming
 from labelsieve.io.names import fold, match_columns
+from labelsieve.io.schema.vocabulary import renamed
 from labelsieve.io.writing import read_text_table
 from labelsieve.reporting import note
 from labelsieve.validation import is_frame
@@ -19,25 +20,26 @@ from labelsieve.validation import is_frame
 _COLUMNS = ("tag", "rule", "other")
 
 
-def read_rules(source: Any, tag_names: Sequence[str]) -> Rules:
+def read_rules(source: Any, tag_names: Sequence[str], tag_map: Mapping[str, str]) -> Rules:
     """`source` is a file, a frame, or a list such as `[("cs.LG", "implies", "cs")]`."""
     if isinstance(source, str | PathLike):
         table = read_text_table(source, expected=_COLUMNS)
         with naming(Path(source)):
-            return _from_table(table, tag_names)
+            return _from_table(table, tag_names, tag_map)
     if not is_frame(source):
         if not all(len(line) == 3 and not isinstance(line, str) for line in source):
             raise InputError("a rule is a tag, 'implies' or 'excludes', and another tag")
         source = pl.DataFrame(list(source), dict.fromkeys(_COLUMNS, pl.String), orient="row")
-    return _from_table(read_text_table(source), tag_names)
+    return _from_table(read_text_table(source), tag_names, tag_map)
 
 
-def _from_table(table: pl.DataFrame, tag_names: Sequence[str]) -> Rules:
+def _from_table(table: pl.DataFrame, tag_names: Sequence[str], tag_map: Mapping[str, str]) -> Rules:
     if len(found := match_columns(_COLUMNS, table.columns)) < len(_COLUMNS):
         raise InputError(f"rules need the columns tag, rule and other, not {quoted(table.columns)}")
     place_of = {fold(name): at for at, name in enumerate(tag_names)}
+    known = {*place_of, *tag_map}
     lines = [
-        (_names(tags, place_of), fold(rule), _names(others, place_of))
+        (_names(tags, known), fold(rule), _names(others, known))
         for tags, rule, others in table.select(found[name] for name in _COLUMNS).rows()
     ]
     pairs: dict[str, list[tuple[str, str]]] = {"implies": [], "excludes": []}
@@ -48,7 +50,11 @@ def _from_table(table: pl.DataFrame, tag_names: Sequence[str]) -> Rules:
             raise InputError(
                 f"the rule {rule!r} on {quoted(tags + others)} needs a tag on each side"
             )
-        pairs[rule] += product(tags, others) if others else combinations(tags, 2)
+        for a, b in product(tags, others) if others else combinations(tags, 2):
+            new = renamed(a, tag_map), renamed(b, tag_map)
+            # A rule says nothing once one of its tags is dropped, or both are merged.
+            if all(new) and (new[0] != new[1] or a == b):
+                pairs[rule].append(new)
     if lacking := {
         b for a, b in pairs["implies"] if fold(a) in place_of and fold(b) not in place_of
     }:
@@ -69,5 +75,5 @@ def _from_table(table: pl.DataFrame, tag_names: Sequence[str]) -> Rules:
     return Rules.of(implied, excluded, tag_names)
 
 
-def _names(cell: str, known: dict[str, int]) -> list[str]:
+def _names(cell: str, known: set[str]) -> list[str]:
     return [cell] if fold(cell) in known else [name for name in cell.split("|") if name.strip()]

@@ -9,7 +9,7 @@ from scipy import sparse
 from labelsieve.data import Tags, as_tags
 from labelsieve.data.tags import moved_columns
 from labelsieve.errors import InputError
-from labelsieve.validation import is_frame
+from labelsieve.validation import in_order_of, index_of, is_frame
 
 
 def truth_for(truth: Any, known: Sequence[str] | None) -> tuple[Tags, int]:
@@ -27,6 +27,7 @@ def tag_pair(
     truth: Any, prediction: Any, known: Sequence[str] | None = None
 ) -> tuple[Tags, Tags, list[str] | None]:
     """True and predicted tags in the same columns, by name if both have names, and those names."""
+    prediction = in_order_of(index_of(truth), prediction, "prediction")
     predicted, own_names = as_tags(prediction, "prediction")
     (true, names), own = as_tags(truth, "truth"), known if own_names is None else own_names
     # Two lists of names may well have none in common, where two frames then go by position.

@@ -11,6 +11,7 @@ from labelsieve.data.tags import rows_of
 from labelsieve.errors import InputError
 from labelsieve.metrics.matching import check_shapes
 from labelsieve.runtime.threads import blocks
+from labelsieve.validation import in_order_of, index_of
 
 _BLOCK_CELLS = 2**19
 
@@ -32,7 +33,7 @@ class Ranks:
         """Ranks that were found earlier may stand for `scores`. The last tags may have none."""
         if isinstance(scores, cls):
             return scores
-        truth = as_tags(truth, "truth")[0]
+        truth, scores = as_tags(truth, "truth")[0], in_order_of(index_of(truth), scores, "scores")
         scores = sparse.csr_array(scores) if sparse.issparse(scores) else np.asarray(scores)
         check_shapes((truth.shape[0], truth.shape[1] - n_unscored), scores, "scores")
         runs = blocks(truth.shape[0], _BLOCK_CELLS // _width(scores))

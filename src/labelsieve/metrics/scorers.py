@@ -16,6 +16,7 @@ from labelsieve.metrics.matching import truth_for, widened
 from labelsieve.metrics.ranks import Ranks
 from labelsieve.metrics.top_k import ndcg_at_k, precision_at_k
 from labelsieve.runtime.threads import blocks
+from labelsieve.validation import in_order_of, index_of
 
 _BLOCK_CELLS = 2**23
 _SHORTLIST = 500
@@ -38,6 +39,7 @@ class Metric:
         return self.function(ranks.truth, ranks if self.uses_scores else predicted)
 
     def __call__(self, model: Any, X: Any, truth: Any) -> float:
+        truth = in_order_of(index_of(X), truth, "truth")
         # A fold's lists of names need not hold the same tags as the rows that the model saw.
         truth, width = truth_for(truth, tag_names_of(model))
         if truth.shape[0] != n_rows_of(X):

@@ -61,7 +61,7 @@ _PARTS = {
     "Contests": ("baselines.contests:Contests", "n_tags first second weights machines"),
     "Chains": ("baselines.chains:Chains", "orders on_features tag_coef"),
     # Sieve
-    "Reference": ("sieve.reference:Reference", "usual sources"),
+    "Reference": ("sieve.reference:Reference", "usual sources predictor"),
     "Usual": ("sieve.reference:Usual", "by_tag by_source overall spread"),
     "ShortlistPredictor": ("sieve.many_tags:ShortlistPredictor", "scorer link"),
     "Link": ("sieve.many_tags:Link", "commonness weights shifts"),

@@ -52,6 +52,7 @@ def findings(result: AuditResult) -> dict[str, Any]:
     return {
         "summary": result.summary(),
         "n_left": None if np.isnan(result.n_left) else round(result.n_left),
+        "counts_missing": bool(np.isfinite(result.n_missing.value)),
         "by_tag": _plain(result.by_tag().select(estimates)).to_dict(as_series=False),
         "sources": _plain(result.by_source()).to_dicts(),
         "pairs": _plain(pairs.head(MOST_PAIRS)).to_dicts(),

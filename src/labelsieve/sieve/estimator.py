@@ -12,16 +12,25 @@ from labelsieve.data import Dataset, Evidence, Layout, Partitions
 from labelsieve.data.parts import stack, take
 from labelsieve.data.tags import rows_of
 from labelsieve.errors import quoted
-from labelsieve.intake import in_order_of, take_in
+from labelsieve.intake import take_in
 from labelsieve.reporting import note
 from labelsieve.runtime.threads import blocks, run_tasks
 from labelsieve.scaling import Scaler
 from labelsieve.sieve.inspection import Inspection
 from labelsieve.sieve.reference import Reference
 from labelsieve.sieve.scorers.shortlist import LENGTH
+from labelsieve.sieve.thresholds import FEWEST_ROWS
 from labelsieve.sieve.training import SOLVERS, Settings, Training, train
 from labelsieve.sieve.weighting import refine
-from labelsieve.validation import Matrix, Seed, check_choice, check_number, make_rng
+from labelsieve.validation import (
+    Matrix,
+    Seed,
+    check_choice,
+    check_number,
+    in_order_of,
+    index_of,
+    make_rng,
+)
 from labelsieve.verdicts import with_verdicts
 
 _BLOCK_ROWS = 2048
@@ -128,7 +137,7 @@ class Sieve(Tagger):
         """
         self._forget_fit()
         data = take_in(X, Y if y is None else y, tag_names, layout=layout)
-        return self.fit_dataset(data, in_order_of(X, verified, "verified", np.nan))
+        return self.fit_dataset(data, in_order_of(index_of(X, Y), verified, "verified", np.nan))
 
     def fit_inspect(
         self,
@@ -141,7 +150,7 @@ class Sieve(Tagger):
     ) -> Inspection:
         """Fit as `fit` does, and judge each training row by what the other rows teach."""
         parts = Partitions.of(take_in(X, Y, tag_names, layout=layout), self.n_jobs)
-        verified = in_order_of(X, verified, "verified", np.nan)
+        verified = in_order_of(index_of(X, Y), verified, "verified", np.nan)
         return self.inspect_partitions(with_verdicts(parts, verified)).take()
 
     def inspect_partitions(
@@ -218,7 +227,8 @@ class Sieve(Tagger):
             if len(silent := np.flatnonzero(self.precise_thresholds_ == 1)):
                 names = quoted((self.tag_names_[tag] for tag in silent), most=30)
                 note(
-                    f"Never given, as they cannot reach a precision of {self.precision:g}: {names}"
+                    f"Never given, as they do not reach a precision of {self.precision:g} on "
+                    f"{FEWEST_ROWS} rows or more: {names}"
                 )
         return training
 

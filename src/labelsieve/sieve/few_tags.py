@@ -79,8 +79,7 @@ def fit_few_tags(
     reader = Reader(
         start, Beliefs.fit(last.sets, fits[0].share_by_tag, scores, rows, hearing, doubt)
     )
-    scorer = last.fit.scorer.scaled(last.scale.shift, last.scale.factor)
-    predictor = Predictor(scorer, reader.beliefs.lenient())
+    predictor, witness = Predictor(last.scorer, reader.beliefs.lenient()), None
 
     def judged_cells() -> Cells:
         agreed = (hearing.agreed(sample) > 0.5).toarray()
@@ -96,12 +95,15 @@ def fit_few_tags(
         fit = ridge.fit(rows, partial(_lessons, rounds, reader, judge, scale), scale(targets))
         leads, lead = fit.held_out(ridge.sample_design, scale(targets)), (fit, scale)
         predictor = predictor.with_leads(fit.scorer, scores, leads, targets, rows.evidence_weights)
+        first = rounds.rounds[0]
+        foreseen = first.sets.expect(Rounds(start, [first]).scores(sample, ridge.sample_design))[0]
+        witness = Predictor(first.scorer, first.sets), sparse.csr_array(foreseen)
     forecast = expit(predictor.of_scores(scores, leads)[cells.rows, cells.tags])
     held_out = partial(_replayed, ridge.design, rounds)
     if rows.is_whole:
         held_out, lead = partial(_looked_up, scores, leads), None
     inspect = partial(_inspect, held_out, reader, judge, lead, replace(predictor, scorer=None))  # type: ignore[arg-type]
-    return Fitted(solver, predictor, cells, lessons, forecast, rows.blocks, inspect)
+    return Fitted(solver, predictor, cells, lessons, forecast, rows.blocks, inspect, witness)
 
 
 def _choose_ridge(

@@ -25,7 +25,8 @@ class Fitted:
     """A predictor, and the sample's `cells` with their `lessons` and its held-out `forecast`.
 
     `inspect` gives the cells, their judgement and the forecast for any rows of `blocks`, and may be
-    sent to wherever those are.
+    sent to wherever those are. Where each row's tags have reached its forecast through other rows'
+    lessons, `witness` is a plainer predictor, with held-out chances that are free of them.
     """
 
     solver: str
@@ -35,3 +36,4 @@ class Fitted:
     forecast: np.ndarray
     blocks: Partitions[Block]
     inspect: Callable[[Block], tuple[Cells, Judgement, np.ndarray]]
+    witness: tuple[Any, Any] | None = None

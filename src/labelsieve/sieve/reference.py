@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsieve.data import Reports
+from labelsieve.data import Evidence, Reports
 from labelsieve.data.tags import rows_of, values_at
 
 # Chances below this are all alike, so that no single tag decides a batch.
@@ -14,7 +14,7 @@ _LEAST = 0.01
 
 @dataclass
 class Fits:
-    """Weighted values that are higher where tags fit better, each of one report and one tag."""
+    """Weighted values, each of one report and tag. They span 1, and rise as tags fit better."""
 
     reports: np.ndarray
     tags: np.ndarray
@@ -29,7 +29,7 @@ class Fits:
         likely = np.log(values_at(chances, votes.rows[reports], said.indices).clip(_LEAST))
         given = values_at(said, rows_of(expected), expected.indices)
         return (
-            cls(reports, said.indices, likely, np.ones(said.nnz)),
+            cls(reports, said.indices, likely / -np.log(_LEAST), np.ones(said.nnz)),
             cls(
                 rows_of(expected),
                 expected.indices,
@@ -81,16 +81,33 @@ def means(
     return np.array([centres, (np.bincount(groups, errors * shared, n_groups) + 1) / totals**2])
 
 
+def readings(evidence: Evidence) -> tuple[Reports, Reports]:
+    """The tags as each source gave them, and all of a row's together."""
+    votes = evidence.votes
+    is_whole = np.bincount(votes.rows, votes.whole, evidence.n_rows) > 0
+    return votes, Reports.of(evidence.given, np.arange(evidence.n_rows), 0, is_whole)
+
+
 @dataclass
 class Reference:
-    """`usual` has one entry for each kind of `Fits`, over the learned tags."""
+    """`usual` has an entry for each of `readings` and each kind of `Fits`, over the learned tags.
 
-    usual: list[Usual]
+    `predictor` made the forecasts, if the model's own did not.
+    """
+
+    usual: list[list[Usual]]
     sources: list[str]
+    predictor: Any
 
     @classmethod
-    def fit(cls, votes: Reports, forecasts: Any, weights: np.ndarray) -> "Reference":
+    def fit(
+        cls, evidence: Evidence, forecasts: Any, weights: np.ndarray, predictor: Any
+    ) -> "Reference":
         """From the sample."""
-        return cls(
-            [Usual.fit(own, votes, weights) for own in Fits.of(votes, forecasts)], votes.names
-        )
+
+        def usual(votes: Reports) -> list[Usual]:
+            return [Usual.fit(own, votes, weights) for own in Fits.of(votes, forecasts)]
+
+        votes, together = readings(evidence)
+        apart = usual(votes)
+        return cls([apart, usual(together) if votes.names else apart], votes.names, predictor)

@@ -18,7 +18,7 @@ from labelsieve.sieve.noise.sets import SetModel
 from labelsieve.sieve.noise.sets_fit import GroupFit
 from labelsieve.sieve.noise.sources import Sources, Voting
 from labelsieve.sieve.rows import Block, Rows
-from labelsieve.sieve.scorers.ridge import Design, Ridge, RidgeFit
+from labelsieve.sieve.scorers.ridge import Design, Ridge, RidgeFit, Scorer
 
 # Scores are only partly standardised, since a tag whose scores vary more is better predicted.
 _EVENNESS = 0.7
@@ -103,6 +103,11 @@ class Round:
     sources: Sources | None
     gains: np.ndarray = field(init=False)
     rescale: Standardiser = field(init=False)
+
+    @property
+    def scorer(self) -> Scorer:
+        """From new rows to scores on the scale of `sets`."""
+        return self.fit.scorer.scaled(self.scale.shift, self.scale.factor)
 
     def cleaned(
         self, start: Start, scores: np.ndarray, block: Block, weights: np.ndarray | None = None

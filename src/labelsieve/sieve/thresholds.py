@@ -6,7 +6,7 @@ from labelsieve.sieve.noise.cells import Cells
 
 # A tag's estimated precision must clear the target by this many standard errors.
 _CAUTION = 1.45
-_FEWEST_ROWS = 15
+FEWEST_ROWS = 15
 _STEPS, _NEAR_BEST = 500, 0.002
 
 
@@ -45,7 +45,7 @@ def precise_thresholds(
     reached = np.minimum(reached, (reached + promised) / 2)
     margin = _CAUTION * np.sqrt(precision * (1 - precision) / n_rows)
     is_last_of_ties = np.r_[(np.diff(forecast) != 0) | (np.diff(tags) != 0), True]
-    enough = (reached - margin >= precision - 1e-9) & (n_rows >= _FEWEST_ROWS) & is_last_of_ties
+    enough = (reached - margin >= precision - 1e-9) & (n_rows >= FEWEST_ROWS) & is_last_of_ties
     thresholds = np.ones(cells.shape[1])
     np.minimum.at(thresholds, tags[enough], forecast[enough] * (1 - 1e-6))
     # An easy tag must not spend its margin on hopeless rows.

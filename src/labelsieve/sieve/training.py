@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from labelsieve.data import Evidence, Partitions
 from labelsieve.data.tags import canonical
@@ -15,7 +15,7 @@ from labelsieve.reporting import detail, progress
 from labelsieve.sieve.few_tags import fit_few_tags
 from labelsieve.sieve.fitted import Fitted
 from labelsieve.sieve.many_tags import fit_many_tags
-from labelsieve.sieve.noise.cells import Cells
+from labelsieve.sieve.noise.cells import Cells, solidity
 from labelsieve.sieve.noise.checks import ENOUGH, support
 from labelsieve.sieve.noise.hearing import Hearing
 from labelsieve.sieve.noise.judge import Judge, has_more_evidence
@@ -29,6 +29,9 @@ SOLVERS = ("auto", "exact", "approximate", "shortlist")
 # Past this, regressing every tag on every row costs too much, and shortlists are as accurate.
 MANY_TAGS = 400
 
+_LEAST_COST = 0.2
+# Only verdicts show the errors that all sources share. Votes alone flatter by such log-odds.
+_SHARED_ERRORS = 2.0
 _BLOCK_ROWS = 2048
 _SUREST = 1e-7
 
@@ -74,7 +77,8 @@ def train(
     if n_copies := rows.n_rows - rows.n_distinct:
         detail(f"Rows that repeat an earlier one, and count once with it: {n_copies:,}")
     hearing = Hearing.of(rows.sample)
-    known = 1.0 if settings.clean else _support(hearing, rows.sample.evidence)
+    checked = float(support(hearing.marks.n_fair(rows.sample.evidence))[1])
+    known = max(settings.clean, checked, _voted(rows.sample.evidence))
     if settings.precision is not None and known < support(np.array(ENOUGH)):
         raise InputError(
             "the precision against the true tags cannot be known from the given ones: check about "
@@ -88,7 +92,7 @@ def train(
             return Judge.fit(cells(), rows, hearing.marks, sources, components, expected)
         return None
 
-    if solver == "shortlist" or (solver == "auto" and len(rows.tag_counts) > MANY_TAGS):
+    if solver == "shortlist" or (solver == "auto" and _has_many_tags(rows)):
         fitted = fit_many_tags(rows, hearing, make_judge, seed)
     else:
         doubt = 1.0 if settings.clean else None if settings.expected_tags is None else 0.0
@@ -96,26 +100,33 @@ def train(
     cells, lessons, forecast = fitted.cells, fitted.lessons, fitted.forecast
     weights, precise = rows.weights[cells.rows], None
     if settings.precision is not None:
-        precise = precise_thresholds(cells, forecast, lessons, weights, settings.precision)
+        by_votes = rows.sample.is_voted[cells.rows] * (1 - max(checked, settings.clean))
+        wary = np.where(
+            by_votes > 0, expit(logit(lessons.clip(0, 1)) - _SHARED_ERRORS * by_votes), lessons
+        )
+        precise = precise_thresholds(cells, forecast, wary, weights, settings.precision)
     false, true = (
         np.bincount(cells.tags, weights * own, cells.shape[1])
         for own in (cells.given * (1 - lessons), lessons)
     )
     noise_rate = (false / np.maximum(rows.weights.sum() - true, 1e-9)).clip(0, 1)
-    reference = Reference.fit(
-        rows.sample.evidence.votes, cells.matrix(forecast), rows.evidence_weights
-    )
+    witness, foreseen = fitted.witness or (None, cells.matrix(forecast))
+    reference = Reference.fit(rows.sample.evidence, foreseen, rows.evidence_weights, witness)
     return Training(
         fitted, default_threshold(forecast, weights, known), precise, noise_rate, reference
     )
 
 
-def _support(hearing: Hearing, evidence: Evidence) -> float:
-    """From 0 to 1, how far verdicts or votes show which tags are true."""
-    n_reports = np.bincount(evidence.votes.rows, minlength=evidence.n_rows)
-    return max(
-        float(support(hearing.marks.n_fair(evidence))[1]), min(1, 2 * np.mean(n_reports > 1))
-    )
+def _has_many_tags(rows: Rows) -> bool:
+    """Typos and other one-off tags count only as far as they make the regression too costly."""
+    n_tags = len(rows.tag_counts)
+    cost = n_tags * np.clip(rows.n_rows / SAMPLE_ROWS, _LEAST_COST, 1)
+    return bool(max(solidity(rows.tag_counts).sum(), cost) > MANY_TAGS)
+
+
+def _voted(evidence: Evidence) -> float:
+    """From 0 to 1, how far votes show which tags are true."""
+    return min(1.0, 2 * np.mean(np.bincount(evidence.votes.rows, minlength=evidence.n_rows) > 1))
 
 
 def _judged(inspect: Callable[[Block], Any], block: Block) -> tuple[Any, Any, Any]:

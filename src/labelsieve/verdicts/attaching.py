@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from labelsieve.data import Dataset, Evidence, Partitions, Reports, Verdict
+from labelsieve.data.dataset import row_numbers
 from labelsieve.errors import InputError
 from labelsieve.io.names import match_columns
 from labelsieve.reporting import note, warn
-from labelsieve.validation import in_tag_order, is_frame
+from labelsieve.validation import in_order_of, in_tag_order, index_of, is_frame
 from labelsieve.verdicts.lines import COLUMNS, read_table
 from labelsieve.verdicts.meaning import said_in
 from labelsieve.verdicts.standing import (
@@ -130,6 +131,13 @@ def _is_table(source: Any, tag_names: list[str]) -> bool:
 
 
 def _with_matrix(verified: Any, data: Dataset) -> Dataset:
+    own = index_of(verified)
+    if own is not None and not np.array_equal(own, np.arange(len(data))):
+        # Some rows' numbers might count from 0 or from 1.
+        is_clear = own.dtype.kind != "i" or not np.array_equal(data.ids, row_numbers(len(data)))
+        verified = verified.set_axis(own.astype(str))
+        ids = type(verified.index)(data.ids)
+        verified = in_order_of(ids, verified, "verified", np.nan if is_clear else None)
     verified = in_tag_order(verified, data.tag_names)
     matrix = verified.to_numpy() if is_frame(verified) else verified
     return replace(data, evidence=data.evidence.with_verified(matrix))

@@ -95,6 +95,7 @@ def _with_wholes(lines: pl.DataFrame, uses: np.ndarray) -> pl.DataFrame:
     A few new tags, with few `uses`, do not count against a file that asked about all the others.
     """
     word, column, had = pl.col("word"), pl.col("column"), pl.col("had")
+    says_absent = ((word == "wrong") & ~had).any()
     asked, n_tags = lines.filter(column >= 0)["column"].unique().to_numpy(), len(uses)
     n_answered = column.filter((word != "") & (column >= 0)).n_unique().over(_REPORT)
     is_grid = (n_answered == len(asked)).mean() > 0.5
@@ -102,8 +103,8 @@ def _with_wholes(lines: pl.DataFrame, uses: np.ndarray) -> pl.DataFrame:
     lines = lines.with_columns(
         is_full=n_answered >= pl.when(is_grid).then(len(asked)).otherwise(n_tags)
     )
-    # Right and wrong for every tag cannot be about given tags only.
-    unrecorded = lines.filter(had.is_null(), column >= 0).unique(_REPORT)
+    # Right and wrong for every tag cannot be about given tags only, unless the others are "absent".
+    unrecorded = lines.filter(had.is_null(), column >= 0, ~says_absent).unique(_REPORT)
     if len(unrecorded) and 2 * unrecorded["is_full"].sum() > len(unrecorded):
         lines = lines.with_columns(had.fill_null(pl.when("is_full").then("has")))
     absent = column.filter((word != "") & (column >= 0) & ~pl.col("has")).n_unique().over(_REPORT)

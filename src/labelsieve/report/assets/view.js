@@ -43,7 +43,8 @@ function showProgress() {
   const { nDone } = list;
   const all = counted(list.entries.length, "row");
   Object.assign(byId("progress"), { max: list.entries.length || 1, value: isQueue() ? 0 : nDone });
-  const left = isCounted() ? ` · about ${counted(audit.findings.n_left, "error")} left` : "";
+  const kind = audit.findings.counts_missing ? "error" : "wrong tag";
+  const left = isCounted() ? ` · about ${counted(audit.findings.n_left, kind)} left` : "";
   byId("count").textContent = isQueue()
     ? `${counted(marks.all.filter(({ tag }) => tag === null).length, "row")} done${left}`
     : `${whole(nDone)} of ${all} done`;

@@ -94,7 +94,7 @@ class Prior:
         false = shares @ sums(cells.given * expit(-cells.believed))
         trust = (1 - support) * false**4 / (false**4 + _HALF_TRUSTED**4)
         few = 1 / (1 + ((given / (given + 10)).sum() / _HALF_PLAIN_TAGS) ** 3)
-        return cls(traits, solid, typical, few, trust if cells.own is None else 0.0, sources)
+        return cls(traits, solid, typical, few, trust, sources)
 
     def __call__(self, cells: Cells, block: Block) -> Guess:
         """The guess at these cells."""
@@ -106,13 +106,15 @@ class Prior:
             for fitted, plain, guided in zip((GIVEN, ABSENT), PLAIN, GUIDED, strict=True)
         )
         by_set, is_voted = cells.believed + cells.company, np.zeros(len(cells), bool)
-        log_odds = np.where(cells.given, plausible + self.trust * (by_set - plausible), missing)
+        # The user's model keeps its order, but may find accidents where the set model does.
+        trusted = by_set if cells.own is None else plausible
+        log_odds = np.where(cells.given, plausible + self.trust * (trusted - plausible), missing)
         if self.sources is not None:
             by_votes, clues["voters"], n_votes = self.sources.weigh(block.evidence.votes, cells)
             log_odds = np.where(block.is_voted[cells.rows], by_votes, log_odds + clues["voters"])
             clues["votes"], is_voted = by_votes, n_votes > 1
         rival = cells.given * (by_set.clip(-6, 6) - plausible)
-        return Guess(log_odds, self.trust * np.minimum(by_set, 0), rival, is_voted, clues)
+        return Guess(log_odds, self.trust * np.minimum(trusted, 0), rival, is_voted, clues)
 
     def _clues(self, cells: Cells, block: Block) -> dict[str, np.ndarray]:
         unknown = (1 - self.solid[cells.tags]) * cells.given * (cells.own is None)
