@@ -1,6 +1,6 @@
 """Sieve's time and memory beside PAMB, cleanlab and gradient boosting.
 
-    python benchmarks/sieve_speed.py [paper] [texts] [switch] [million]
+    python benchmarks/sieve_speed.py [paper] [texts] [switch] [threads] [million]
 
 `texts` needs cleanlab. `million` boosts `--tags` of its 20 tags, and scales that time up.
 """
@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from common import best_time, data_folder, print_table
+from everything_inputs import make_input
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -76,6 +77,19 @@ def texts() -> None:
     print_table(["Tool", "Seconds", "AUC"], (row(*job) for job in jobs.items()))
 
 
+def threads() -> None:
+    """How many times faster a fit is on two threads than on one."""
+
+    def gain(method: Any, kind: str, n_rows: int) -> float:
+        X, Y, _ = make_input(kind, n_rows)
+        fits = (partial(method(random_state=0, n_jobs=n).fit, X, Y) for n in (1, 2))
+        return float(np.divide(*(best_time(fit, 3) for fit in fits)))
+
+    inputs = ("dense", 5000), ("dense", 10_000), ("sparse", 10_000), ("dense", 50_000)
+    rows = ([*own, gain(Sieve, *own), gain(PAMB, *own)] for own in inputs)
+    print_table(["Features", "Rows", "Sieve", "PAMB"], rows)
+
+
 def switch() -> None:
     """Ranking loss of the two solvers at the first size that "auto" approximates."""
 
@@ -134,7 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--tags", type=int, default=20)
     arguments = parser.parse_args()
-    parts = {part.__name__: part for part in (paper, texts, switch)}
+    parts = {part.__name__: part for part in (paper, texts, switch, threads)}
     parts["million"] = partial(million, arguments.tags)
     logging.getLogger("labelsieve").setLevel(logging.ERROR)
     for name in arguments.parts or parts:

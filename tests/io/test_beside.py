@@ -193,3 +193,10 @@ def test_no_output_replaces_a_file_beside_the_table(cli, write):
     tag_map = write("furry,cat\n", "m.csv")
     outcome = cli("audit", write(TABLE), "--tag-map", tag_map, "-o", tag_map)
     assert (outcome.status, tag_map.read_text()) == (2, "furry,cat\n")
+
+
+def test_a_test_file_has_embeddings_of_its_own(cli, write, npy, tmp_path):
+    (test := tmp_path / "test.csv").write_text(TABLE)
+    command = "evaluate", write(TABLE), "--clean", "--test", test, "--embeddings", npy(VECTORS)
+    assert "--test-embeddings" in cli(*command).err
+    assert cli(*command, "--test-embeddings", npy(VECTORS)).status == 0

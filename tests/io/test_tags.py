@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from labelsieve.errors import TooLargeError
+from labelsieve.errors import InputError, TooLargeError
 from labelsieve.io import join_tags, write_cleaned
 from labelsieve.runtime import memory
 
@@ -132,3 +132,36 @@ def test_too_many_tags(load, monkeypatch):
     monkeypatch.setattr("labelsieve.io.schema.vocabulary.MAX_TAGS", 1000)
     with pytest.raises(TooLargeError, match="3,000 different tags, and the limit is 1,000"):
         load(table(*(f"t{number}" for number in range(3000))), tag_separator="|")
+
+
+@pytest.mark.parametrize("words", [(":0", ":1"), ("=false", "=True")])
+def test_a_flag_after_each_name(load, named, words):
+    cells = [f"cat{words[cat]};dog{words[dog]}" for cat, dog in [(1, 0), (0, 1), (1, 1)]]
+    assert named(load(table(*cells))) == [["cat"], ["dog"], ["cat", "dog"]]
+
+
+def test_numbers_beside_looked_up_names_are_not_taken_for_tags(load):
+    with pytest.raises(InputError, match="a number beside each name"):
+        load(table("cat;#5;#dog;#2", "cat;#5"))
+
+
+def test_lines_that_add_and_remove_a_tag(load, named):
+    lines = "a,it purrs,cat,add\na,it purrs,dog,remove\nb,it barks,dog,add\n"
+    assert named(load(f"id,text,tag,action\n{lines}")) == [["cat"], ["dog"]]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda row: str(row @ 2 ** np.arange(6)),
+        lambda row: "".join(map(str, row * 1)),
+        lambda row: '"' + ",".join(map(str, 100 + np.flatnonzero(row))) + '"',
+    ],
+)
+def test_a_number_for_the_whole_set_of_tags_is_no_feature(load, topics, code):
+    made = topics(300)
+    lines = (
+        f"{x / 7},{code(row)},{tags}"
+        for x, (row, tags) in enumerate(zip(made.Y, made.table["tags"], strict=True))
+    )
+    assert list(load("\n".join(["x,code,tags", *lines]), decimal=".").layout.features) == ["x"]

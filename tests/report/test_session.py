@@ -194,3 +194,13 @@ def test_marking_goes_on_during_a_refit_and_after_one_that_failed(start, first_f
     stop.set()
     assert "out of luck" in ann.last["trouble"]
     np.testing.assert_array_equal(rows + ann.check(1), first_fit.order[: len(rows) + 1])
+
+
+def test_a_new_page_gets_the_rows_of_the_marks_that_waited(start):
+    ann = start()[1]("Ann")
+    [row] = ann.sync(want=1)
+    marks = [ann.mark(row, None, "complete")]
+    marks += [ann.mark(row, ann.live.data.tag_names[at], "right") for at in ann.rows[row]["given"]]
+    again = start()[1]("Ann")
+    again.sync(marks)
+    assert row in again.rows

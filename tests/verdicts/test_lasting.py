@@ -165,3 +165,26 @@ def test_a_few_tags_typed_in_by_row_number_are_added_as_before(pets, checks):
     lines = pl.DataFrame({"id": rows + 1, "tag": "cat", "verdict": "right"})
     found = checks(pets.table.drop("id"), lines)
     assert found.cells == {(str(row + 1), "cat"): "MISSING" for row in rows}
+
+
+@pytest.mark.parametrize("deleted", [None, 0, 50])
+def test_bare_verdicts_on_every_tag_stop_where_the_rows_moved(pets, deleted):
+    words = np.where(pets.truth[:120], "right", "wrong").ravel()
+    lines = pl.DataFrame(
+        {"id": np.arange(1, 121).repeat(4), "tag": pets.tags * 120, "verdict": words}
+    )
+    gone = [] if deleted is None else [deleted, deleted + 1]
+    data = load_dataset(pets.table.drop("id")[np.delete(np.arange(200), gone)])
+    if deleted == 0:
+        with pytest.raises(InputError, match="other data"):
+            read_verdicts(lines, data)
+        return
+    rows = np.flatnonzero(~np.isnan(read_verdicts(lines, data)).all(axis=1))
+    assert len(rows) == 120 if deleted is None else 20 <= rows.max() < deleted
+
+
+def test_a_long_id_that_is_gone_is_not_taken_for_its_neighbour(pets, checks):
+    ids = [str(1346000002690000124 + 10**6 * row) for row in range(200)]
+    lines = {"id": ["1346000002690000123", ids[1]], "tag": "cat", "verdict": "right"}
+    found = checks(pets.table.with_columns(id=pl.Series(ids)), pl.DataFrame(lines))
+    assert set(found.cells) == {(ids[1], "cat")}

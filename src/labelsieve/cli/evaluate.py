@@ -38,6 +38,9 @@ Folds = Annotated[
     int | None,
     Option("--folds", metavar="N", min=2, help="How many folds. Default: 10, or fewer if vast."),
 ]
+TestEmbeddings = Annotated[
+    Path | None, Option("--test-embeddings", metavar="FILE", help="--embeddings, for --test.")
+]
 ByTag = Annotated[
     bool, Option("--by-tag", help="Add each tag's support, precision, recall and threshold.")
 ]
@@ -51,6 +54,7 @@ def evaluate(
     folds: Folds = None,
     stratify: options.Stratify = False,
     test: TestFile = None,
+    test_embeddings: TestEmbeddings = None,
     gold: Gold = None,
     clean: Clean = False,
     candidates: Candidates = None,
@@ -67,10 +71,12 @@ def evaluate(
 ) -> None:
     """Cross-validate a method."""
     if output:
-        check_output(output, [data, test, gold, *(verified or ())])
+        check_output(output, [data, test, test_embeddings, gold, *(verified or ())])
     rates = options.parse_rates(false_rates)
     if test and test.exists() and data.exists() and test.samefile(data):
         raise InputError(f"{test} is also the training data; leave --test out to cross-validate")
+    if bool(test_embeddings) != bool(test and reading.get("embeddings")):
+        raise InputError("--test, --embeddings and --test-embeddings go together")
     from labelsieve import auditing, evaluation, io
 
     if output:
@@ -78,11 +84,13 @@ def evaluate(
     model = options.tunable_method(method, settings)
     dataset = io.load_dataset(data, **reading)
     # Votes, embeddings and the columns that go with them belong to the training rows.
-    own = reading | dict.fromkeys(["votes", "embeddings", "source", "confidence"])
+    own = reading | dict.fromkeys(["votes", "source", "confidence"])
+    own["embeddings"] = test_embeddings
     held_out = io.load_dataset(test, like=dataset, **own) if test else None
     is_known = gold or clean or candidates or rates or (held_out or dataset).true_tags is not None
     if by_tag and not (is_known or (verified and not test)):
-        raise InputError(f"--by-tag needs {evaluation.result.NO_TRUTH}")
+        truth = "true tags (--truth or --clean)" if test else evaluation.result.NO_TRUTH
+        raise InputError(f"--by-tag needs {truth}")
     result = evaluation.evaluate(
         model,
         dataset,

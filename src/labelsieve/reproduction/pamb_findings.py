@@ -99,16 +99,18 @@ def _against_rivals(result: Comparison) -> _Findings:
 
 
 def _on_zeros(result: Comparison) -> _Findings:
-    """A set prefers a small z if its ranking loss is least in the lower half of 0 to q − 2."""
-    small: dict[bool, list[bool]] = {True: [], False: []}
+    """A set prefers the half of 0 to q − 2 in which its ranking loss is least. A tie is neither."""
+    held: dict[bool, list[bool]] = {True: [], False: []}
     for row, (name, _) in enumerate(result.problems):
         z, losses = curve(result, row, "ranking_loss")
         if len(z) > 1:
-            small[name in PAMB_SUFFICIENT].append(z[losses.argmin()] < z[-1] / 2)
-    if small[True]:
-        yield "Sets with enough rows prefer a small z", _majority(np.array(small[True]))
-    if small[False]:
-        yield "The other sets prefer a large z", _majority(~np.array(small[False]))
+            is_expected = (z < z[-1] / 2) == (name in PAMB_SUFFICIENT)
+            ours, other = (losses[own].min(initial=1) for own in (is_expected, ~is_expected))
+            held[name in PAMB_SUFFICIENT].append(ours < other - 1e-9)
+    if held[True]:
+        yield "Sets with enough rows prefer a small z", _majority(np.array(held[True]))
+    if held[False]:
+        yield "The other sets prefer a large z", _majority(np.array(held[False]))
 
 
 def _on_length(result: Comparison) -> _Findings:

@@ -59,6 +59,13 @@ class NameFinder:
         return values[order], order
 
 
+def _is_rounded(digits: str) -> bool:
+    """Whether a spreadsheet, or a program that held it as a float, could have written this."""
+    if not digits[_SPREADSHEET_DIGITS:].strip("0"):
+        return True
+    return Decimal(digits) in (Decimal(float(digits)), Decimal(repr(float(digits))))
+
+
 def _possible_values(cell: str) -> list[tuple[float, float]]:
     """The ranges of numbers that a spreadsheet would show as `cell`."""
     ranges = []
@@ -68,6 +75,8 @@ def _possible_values(cell: str) -> list[tuple[float, float]]:
         number = Decimal(cell.replace(",", "."))
         lost = 0.0
         if number.adjusted() >= _SPREADSHEET_DIGITS:
+            if cell.isdigit() and not _is_rounded(cell):
+                return []
             lost = abs(float(number)) * 10.0 ** (1 - _SPREADSHEET_DIGITS)
         if "e" in cell.lower():  # Shown to six digits or fewer, with trailing zeros dropped.
             last_digit = min(int(number.as_tuple().exponent), number.adjusted() - 2)

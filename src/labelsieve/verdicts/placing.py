@@ -30,6 +30,7 @@ _MOST_MISFITS, _MOST_MISFIT_SHARE = 4, 1 / 3
 # After rows have moved, this many in a run may still fit their old tags by chance.
 _CHANCE_RUN = 5
 _MOST_STEPS_BACK = 0.1
+_FEWEST_GRID_ROWS, _CLEAR_EVIDENCE = 20, 5.0
 _COLUMN_BREAK = re.compile(" / |; ")
 
 
@@ -163,6 +164,7 @@ class Placing:
         bare = [claim for claim in placed if not claim.content]
         misfits = [self._is_misfit(claim, claim.at) for claim in bare]
         if self.is_numbered:
+            self._drop_unrelated([claim for claim in bare if len(claim.named) == len(self._names)])
             # Lines without our own `row` were typed by hand, and a few may well add tags.
             if sum(misfits) > _MOST_MISFITS or any(claim.number for claim in placed):
                 self._drop_moved(bare, misfits)
@@ -175,6 +177,20 @@ class Placing:
                 f"checked (ids {ids}); was it made for other data? A tag to add is marked missing"
             )
 
+    def _drop_unrelated(self, claims: list[Claim]) -> None:
+        """Verdicts on every tag fit any row, but agree with its tags only if it is their own."""
+        claims = sorted((own for own in claims if own.likely), key=_number)
+        if len(claims) < _FEWEST_GRID_ROWS:
+            return
+        true = np.zeros((len(claims), len(self._names)), np.float32)
+        for row, claim in zip(true, claims, strict=True):
+            row[list(claim.likely)] = 1
+        n_kept = _n_related(true, self.offer.tags[[claim.at for claim in claims]].toarray())
+        start = _number(claims[n_kept - 1]) if n_kept else -1
+        for claim in self.claims if n_kept < len(claims) else ():
+            if not claim.content and _number(claim) > start:
+                claim.at = UNCLEAR
+
     def _drop_moved(self, bare: list[Claim], misfits: list[bool]) -> None:
         """A deleted or added row moves all later ones, so none of those is taken on trust."""
         signs = [(_number(claim), is_off) for claim, is_off in zip(bare, misfits, strict=True)]
@@ -186,6 +202,19 @@ class Placing:
         for claim, is_off in zip(bare, misfits, strict=True):
             if _number(claim) >= start or (is_off and (claim.sure or claim.all_tags)):
                 claim.at = UNCLEAR
+
+
+def _n_related(true: np.ndarray, given: np.ndarray) -> int:
+    """How many rows, from the first, surely agree more than any two rows would by chance."""
+    true, given, n = true - true.mean(axis=0), given - given.mean(axis=0), len(true)
+    agreement = (true * given).sum(axis=1)
+    if not (spread := agreement.std()):
+        return n
+    # The log-evidence that the first so many rows are in place, against none being so.
+    evidence = (np.cumsum(agreement).clip(0) / spread) ** 2 / np.arange(1, n + 1) / 2
+    if evidence.max() - evidence[-1] > _CLEAR_EVIDENCE:
+        return int(np.argmax(evidence > evidence.max() - _CLEAR_EVIDENCE))
+    return n if evidence[-1] >= min(n / 40, _CLEAR_EVIDENCE / 2) else 0
 
 
 def is_numbered(parts: Partitions[Dataset]) -> bool:

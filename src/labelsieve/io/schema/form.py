@@ -27,6 +27,7 @@ _SAMPLE_ROWS, _MOST_CELLS = 10_000, 2000
 _WEAK_MARKS = (" ", "/", "+", "&", ":", "::", ">")
 # In fewer cells than this, tags may all differ by chance.
 _ENOUGH_CELLS = 30
+_LOOKUP = re.compile(r"(\d+;#(?!\d+(;#|$))[^;]+(;#|$))+|((?!\d+;#)[^;]+;#\d+(;#|$))+")
 
 
 @dataclass
@@ -68,6 +69,11 @@ def find_syntax(form: Form, frame: pl.DataFrame, options: Options) -> None:
     texts = Counter({cell: n for cell, n in cells.items() if cell and not is_literal(cell)})
     settled = options.settled and options.settled.tag_separator
     form.separator = options.tag_separator or settled or _separator(texts, cells, options)
+    if form.separator == ";#" and texts and all(map(_LOOKUP.fullmatch, texts)):
+        raise InputError(
+            f"cells such as {min(texts)[:60]!r} hold a number beside each name, as SharePoint's "
+            "lookups do; export the names alone"
+        )
     known = [name for name in options.tag_names or [] if form.separator in name]
     if form.separator == "," and not options.tag_separator:
         known += _names_with_commas(texts, options)

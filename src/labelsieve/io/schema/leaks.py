@@ -1,6 +1,7 @@
 """Columns that hold the tags again, in any form and under any name. They must not be features."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from labelsieve.io.table import Table, as_text
 
 _SAMPLE_ROWS = 1000
 _MOST_TAGS, _MOST_NAMES = 100, 15
+_FEWEST_PAIRS, _FEWEST_SETS = 20, 10
 # How closely a column must follow a tag to be a copy of it, and to be a noisy version.
 _COPY, _VERSION = 0.97, 0.6
 
@@ -47,6 +49,7 @@ def leaking_columns(
     followers = (
         _following_numbers(frame[numbers], Y, sizes, spelled, has_content) if numbers else set()
     )
+    followers |= _set_codes(frame[numbers], given) if numbers else set()
     for column in (frame[name] for name in worded if name not in found):
         is_list_of_numbers = kinds[column.name] == "vector"
         if is_list_of_numbers and _is_score_list(column, Y, sizes, len(tags.names)):
@@ -98,6 +101,22 @@ def _following_numbers(
                 if names.snake(n).startswith(affix) or names.snake(n).endswith(affix)
             ]
     return set(found)
+
+
+def _set_codes(frame: pl.DataFrame, given: Any) -> set[str]:
+    """Numbers that stand for a row's whole set of tags, such as a bit mask or `104,101`."""
+    keys = given @ np.random.default_rng(0).random(given.shape[1])
+    order = np.argsort(keys, kind="stable")
+    order = order[keys[order] > 0]
+    is_same = np.isclose(np.diff(keys[order]), 0, atol=1e-12)
+    if is_same.sum() < _FEWEST_PAIRS or (~is_same).sum() < _FEWEST_SETS:
+        return set()
+    texts = [own for own, dtype in frame.schema.items() if dtype == pl.String]
+    X = frame.with_columns(frame[name].rank("dense") for name in texts).to_numpy()[order]
+    is_equal = X[1:] == X[:-1]
+    # A list of codes may come in any order.
+    is_code = (is_equal[is_same].mean(axis=0) > 0.5) & (is_equal[~is_same].mean(axis=0) < 1 - _COPY)
+    return set(np.array(frame.columns)[is_code].tolist())
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:

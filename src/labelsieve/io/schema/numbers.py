@@ -27,6 +27,8 @@ FLAGS = {
 VERDICTS = {
     **dict.fromkeys(["accept", "accepted", "approve", "approved", "confirmed", "submitted"], 1),
     **dict.fromkeys(["right", "correct", "agree", "present", "relevant", "keep", "applies"], 1),
+    **dict.fromkeys(["add", "added", "include", "included"], 1),
+    **dict.fromkeys(["delete", "deleted", "exclude", "excluded"], 0),
     **dict.fromkeys(["reject", "rejected", "declined", "denied", "remove", "removed"], 0),
     **dict.fromkeys(["wrong", "incorrect", "disagree", "absent", "irrelevant", "not relevant"], 0),
     **dict.fromkeys(["ignore", "ignored", "skip", "skipped", "discarded", "draft", "?"], None),

@@ -32,6 +32,7 @@ _PAIRS = {
 }
 # Stands for the separator inside a name, while cells are split.
 _KEPT = "\x1f"
+_FLAGGED = r"(?i)^\s*(.*?\S)\s*[:=]\s*([01]|true|false|yes|no)\s*$"
 
 
 @dataclass
@@ -120,6 +121,14 @@ def _with_scores(
     some = sample_of(pairs["tag"].str.strip_chars().replace("", None), 500)
     scores = some.str.extract(SCORED, 2).drop_nulls()
     is_scored = len(scores) > 0.8 * len(some) and scores.str.contains("[.%]").any()
+    flags = some.unique().str.extract(_FLAGGED, 1)
+    # `cat:0` and `cat:1` are one tag, if all are written so and most come both ways.
+    is_flagged = (
+        len(some) > 0 and not flags.has_nulls() and flags.is_duplicated().sum() > len(flags) / 2
+    )
+    if form.settle(f"flags in {name}", is_flagged):
+        tag, flag = (pairs["tag"].str.extract(_FLAGGED, group) for group in (1, 2))
+        return pairs.with_columns(tag.fill_null(pairs["tag"]), score=_as_shares(flag)), 0
     if form.settle(f"scores in {name}", is_scored):
         tag, score = (pairs["tag"].str.extract(SCORED, group) for group in (1, 2))
         return pairs.with_columns(tag.fill_null(pairs["tag"]), score=parse_numbers(score).values), 0

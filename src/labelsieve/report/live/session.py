@@ -60,7 +60,9 @@ class Session:
             is_own = (pl.col("reviewer") == reviewer) & pl.col("line").is_not_null()
             is_seen = is_own | ~pl.col("row").is_in(queue.blind_rows(reviewer, said))
             voices = content.voices(said.filter(pl.col("row").is_in(list(news)), is_seen), is_own)
-            rows = content.shown_rows(self.data, {*picked, *(news - {mark.row for mark in marks})})
+            # A page that was just opened may bring waiting marks on rows that it does not hold.
+            held = {mark.row for mark in marks if seen is not None}
+            rows = content.shown_rows(self.data, {*picked, *(news - held)})
             for row in picked:
                 rows[row]["cells"] = self.fit.cells.get(row, [])
             return {
