@@ -3,9 +3,8 @@
 import io
 import re
 import zipfile
+from importlib.metadata import version
 from typing import Any
-
-import sklearn
 
 from labelsieve.errors import InputError, quoted
 
@@ -49,11 +48,11 @@ def unpack_learner(packed: bytes) -> Any:
         return skops.io.loads(packed, trusted=_checked_types(packed))
     except (ImportError, AttributeError, LookupError, TypeError, ValueError) as error:
         saved_with = _SAVED_WITH.search(zipfile.ZipFile(io.BytesIO(packed)).read("schema.json"))
-        if not saved_with or (version := saved_with[1].decode()) == sklearn.__version__:
+        if not saved_with or (needed := saved_with[1].decode()) == version("scikit-learn"):
             raise
         raise InputError(
-            f"its base learner was saved with scikit-learn {version}, and does not open with "
-            f"{sklearn.__version__}; install that release, or fit the model again"
+            f"its base learner was saved with scikit-learn {needed}, and does not open with "
+            f"{version('scikit-learn')}; install that release, or fit the model again"
         ) from error
 
 

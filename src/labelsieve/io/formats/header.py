@@ -214,6 +214,8 @@ def _without_headers(table: Table, options: Options) -> Table:
     for name in named:
         if table.frame[name].dtype != pl.String or not repeats.any():
             return table
+        if not table.frame[name].str.contains(name, literal=True).any():
+            return table
         repeats &= (
             (table.frame[name].str.strip_chars(" \ufeff") == name).fill_null(False).to_numpy()
         )
