@@ -1,7 +1,9 @@
 """Each layout gives the items that were written, and a cleaned copy gives its new tags."""
 
 import os
-from importlib import import_module
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from labelsieve import load_dataset
 from labelsieve.io import write_cleaned
 
-exports = import_module(".exports", __package__)
+exports = SimpleNamespace(**runpy.run_path(Path(__file__).with_name("exports.py")))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LABELSIEVE_SEEDS", "1"))))

@@ -12,6 +12,7 @@ from labelsieve.errors import InputError, quoted
 _TRUSTED = re.compile(
     r"numpy\.(dtype|mean)"
     r"|scipy\.sparse\._cs[rc]\.cs[rc]_(matrix|array)"
+    r"|sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest"
     r"|sklearn\.tree\._tree\.Tree"
     r"|sklearn\.ensemble\._hist_gradient_boosting\.predictor\.TreePredictor"
     r"|sklearn\.neighbors\._(kd_tree\.KD|ball_tree\.Ball)Tree(32|64)?"
