@@ -173,7 +173,10 @@ class Tagger(Tagging, ClassifierMixin, BaseEstimator):
         return 0
 
     def _fit_scaler(self, sample: Matrix) -> Scaler:
-        return Scaler.fit(sample, self.scale)
+        encoder = self.encoder_
+        # Beside an embedding, few words look dense, and z-scores would magnify the rarest.
+        is_weighted = encoder and encoder.terms and encoder.layout and encoder.layout.widths
+        return Scaler.fit(sample, None if is_weighted and self.scale == "auto" else self.scale)
 
     def _warn_of_constant_tags(self) -> None:
         names = np.array(self.tag_names_, dtype=object)

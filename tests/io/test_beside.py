@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from labelsieve import load_dataset, load_model
+from labelsieve import Sieve, load_dataset, load_model
 from labelsieve.errors import InputError
 from labelsieve.io import read_batches, read_probabilities, renamed, tags_of_series, write_cleaned
 
@@ -200,3 +200,14 @@ def test_a_test_file_has_embeddings_of_its_own(cli, write, npy, tmp_path):
     command = "evaluate", write(TABLE), "--clean", "--test", test, "--embeddings", npy(VECTORS)
     assert "--test-embeddings" in cli(*command).err
     assert cli(*command, "--test-embeddings", npy(VECTORS)).status == 0
+
+
+def test_rare_words_do_not_drown_an_embedding():
+    rng, sides = np.random.default_rng(0), np.arange(60) % 2
+    vectors = rng.normal(size=(60, 200)) + 0.25 * (2 * sides[:, None] - 1)
+    words = ["".join(own) for own in rng.choice(list("abcde"), (60, 7))]
+    frame = pl.DataFrame({"text": words, "tags": np.array(["x", "y"])[sides]})
+    data = load_dataset(frame, text="text", embeddings=vectors)
+    model = Sieve(random_state=0).fit_dataset(data.take(slice(30)))
+    assert model.scaler_.factor is None
+    assert np.array_equal(model.predict(data.X[30:], top=1), data.Y[30:])

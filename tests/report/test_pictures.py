@@ -53,7 +53,7 @@ def test_each_card_shows_its_own_picture_without_an_encoder(
     assert [(name, decode(source.partition(",")[2])) for name, source in shown] == [
         (f"photo & {row}.png", ((800, 400), row)) for row in (30, 2)
     ]
-    assert "photo & 7.png · no picture" in window.text("#cards")
+    assert "photo & 7.png · no picture" in window.page.locator("#cards").text_content()
     assert not window.is_wider_than_window()
     window.page.set_viewport_size({"width": 1200, "height": 800})
     window.page.locator(".enlarge").last.click()
