@@ -149,7 +149,7 @@ class Tagger(Tagging, ClassifierMixin, BaseEstimator):
         """Learn what all methods share. Returns scaled features, and the learned tags' evidence."""
         layout, names = parts.first(attrgetter("layout", "tag_names"))
         self.encoder_, X = encoded(
-            parts.map(attrgetter("X")), layout, self._rich_letters(parts.n_rows, len(names))
+            parts.map(attrgetter("X")), layout, self._rich_letters(layout, parts.n_rows, len(names))
         )
         # One gap makes the whole a frame, in which a list of numbers is one column.
         self.n_features_in_ = parts.total(lambda data: data.X.shape[1], combine=min)
@@ -168,7 +168,7 @@ class Tagger(Tagging, ClassifierMixin, BaseEstimator):
             evidence = evidence.map(narrow)
         return X.map(self.scaler_.transform), evidence
 
-    def _rich_letters(self, n_rows: int, n_tags: int) -> float:
+    def _rich_letters(self, layout: Layout, n_rows: int, n_tags: int) -> float:
         """Up to how much text also gives pairs of words and pieces of them."""
         return 0
 

@@ -206,7 +206,7 @@ def test_rare_words_do_not_drown_an_embedding():
     rng, sides = np.random.default_rng(0), np.arange(60) % 2
     vectors = rng.normal(size=(60, 200)) + 0.25 * (2 * sides[:, None] - 1)
     words = ["".join(own) for own in rng.choice(list("abcde"), (60, 7))]
-    frame = pl.DataFrame({"text": words, "tags": np.array(["x", "y"])[sides]})
+    frame = pl.DataFrame({"text": words, "tags": np.array(["cat", "dog"])[sides]})
     data = load_dataset(frame, text="text", embeddings=vectors)
     model = Sieve(random_state=0).fit_dataset(data.take(slice(30)))
     assert model.scaler_.factor is None

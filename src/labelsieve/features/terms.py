@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_TERMS = 100_000
 
 # Below this many rows, a word that is seen once is still a fair share of what there is to learn.
-_FEW_ROWS = 200
+FEW_ROWS = 200
 _BLOCK_ROWS = 4096
 _SHORTEST_PIECE, _LONGEST_PIECE = 3, 5
 _SPACE, _NEWLINE = ord(" "), ord("\n")
@@ -64,7 +64,7 @@ class Terms:
         [n_rows_with] = seen.sums
         commonest = np.argsort(-n_rows_with, kind="stable")[:MAX_TERMS]
         repeated = commonest[n_rows_with[commonest] > 1]
-        kept = repeated if n_rows >= _FEW_ROWS and len(repeated) else commonest
+        kept = repeated if n_rows >= FEW_ROWS and len(repeated) else commonest
         weights = 1 + np.log((1 + n_rows) / (1 + n_rows_with[kept]))
         return cls(seen.keys[kept], weights, is_rich)
 

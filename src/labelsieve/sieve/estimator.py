@@ -12,6 +12,7 @@ from labelsieve.data import Dataset, Evidence, Layout, Partitions
 from labelsieve.data.parts import stack, take
 from labelsieve.data.tags import rows_of
 from labelsieve.errors import quoted
+from labelsieve.features.terms import FEW_ROWS
 from labelsieve.intake import take_in
 from labelsieve.reporting import note
 from labelsieve.runtime.threads import blocks, run_tasks
@@ -180,8 +181,10 @@ class Sieve(Tagger):
         true = self.predict_proba(X)
         return true + (1 - true) * self.noise_rate_
 
-    def _rich_letters(self, n_rows: int, n_tags: int) -> float:
-        return _RICH_LETTERS * min(1, _RICH_TAGS / n_tags) * (n_rows <= _RICH_ROWS)
+    def _rich_letters(self, layout: Layout, n_rows: int, n_tags: int) -> float:
+        # Beside an embedding, the pieces that a few rows happen to share only add noise.
+        fewest = FEW_ROWS if layout.widths else 0
+        return _RICH_LETTERS * min(1, _RICH_TAGS / n_tags) * (fewest <= n_rows <= _RICH_ROWS)
 
     def _fit_scaler(self, sample: Matrix) -> Scaler:
         scaler = super()._fit_scaler(sample)
