@@ -150,3 +150,17 @@ def test_a_sure_model_of_the_user_s_finds_plain_accidents(topics):
     made = topics(false=0.15)
     result = audit(made.X, made.Y, pred_probs=np.where(made.truth, 0.95, 0.05))
     assert micro_f1(made.truth, result.cleaned(0.5)) > 0.99
+
+
+def test_a_cleaned_column_is_no_source_to_weigh_by_the_same_verdicts(made):
+    votes, verified = (
+        made.votes({own: made.tagged(0.1, 0.4) for own in "ab"}),
+        made.checked(slice(100)),
+    )
+    assert audit(load_dataset(made.table, votes=votes), verified=verified).n_checked
+    Y = audit(load_dataset(made.table.drop("tags"), votes=votes), verified=verified).cleaned()
+    cleaned = made.table.with_columns(tags=pl.Series(made.cells(Y)))
+    with pytest.raises(InputError, match="give --ignore 'tags'"):
+        audit(load_dataset(cleaned, votes=votes), verified=verified)
+    result = audit(load_dataset(cleaned, votes=votes, ignore="tags"), verified=verified)
+    assert result.n_wrong.low <= (result.given & ~made.truth).sum() <= result.n_wrong.high

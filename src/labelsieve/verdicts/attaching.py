@@ -11,6 +11,7 @@ import polars as pl
 
 from labelsieve.data import Dataset, Evidence, Partitions, Reports, Verdict
 from labelsieve.data.dataset import row_numbers
+from labelsieve.data.tags import rows_of, values_at
 from labelsieve.errors import InputError
 from labelsieve.io.names import match_columns
 from labelsieve.reporting import note, warn
@@ -26,6 +27,9 @@ from labelsieve.verdicts.standing import (
     named_cells,
     standing,
 )
+
+# Rules between tags may keep a cleaned copy from following a few verdicts.
+_VERDICTS_TO_TELL, _MOST_DIFFERING = 60, 0.01
 
 
 def read_verdicts(path: Any, data: Dataset, positions: np.ndarray | None = None) -> np.ndarray:
@@ -64,13 +68,37 @@ def with_verdicts(parts: Partitions[Dataset], verified: Any) -> Partitions[Datas
         return with_said(parts, read_said(parts, sources))
     if len(parts.spans) > 1:
         raise InputError("on a cluster, verified is a verdict file or a frame of verdicts")
-    return parts.map(partial(_with_matrix, verified))
+    return _unless_leaked(parts.map(partial(_with_matrix, verified)))
 
 
 def with_said(parts: Partitions[Dataset], said: pl.DataFrame) -> Partitions[Dataset]:
     """The rows with the checks that `read_said` found."""
     checks = as_reports(said, parts.first(lambda data: len(data.tag_names)))
-    return parts.map(partial(_with_checks, checks), parts.spans)
+    return _unless_leaked(parts.map(partial(_with_checks, checks), parts.spans))
+
+
+def _unless_leaked(parts: Partitions[Dataset]) -> Partitions[Dataset]:
+    """Beside votes, a column that was cleaned by these verdicts would seem a flawless source."""
+    sources, columns = parts.first(attrgetter("sources", "layout.tags"))
+    if len(own := [name for name in sources if name in columns]) == 1 < len(sources):
+        n_verdicts, n_differing = parts.total(partial(_against_verdicts, sources.index(own[0])))
+        if n_verdicts >= _VERDICTS_TO_TELL and n_differing <= _MOST_DIFFERING * n_verdicts:
+            raise InputError(
+                f"the column {own[0]!r} matches the verdicts, as a cleaned copy's does, so "
+                f"they cannot show how good it is beside the votes; give --ignore {own[0]!r}, "
+                "or move it into the votes if it is a source of its own"
+            )
+    return parts
+
+
+def _against_verdicts(source: int, data: Dataset) -> tuple[int, int]:
+    """The number of verdicts, and of those from which a source differs."""
+    votes, verdicts = data.evidence.votes, data.evidence.verdicts
+    said = votes.by_row(
+        len(data), (votes.says.data > 0) & (votes.by[rows_of(votes.says)] == source)
+    )
+    is_said = values_at(said, rows_of(verdicts), verdicts.indices)
+    return verdicts.nnz, int(np.sum(is_said != (verdicts.data > 0)))
 
 
 def read_said(
